@@ -1,0 +1,73 @@
+"""Runs a SavedModel as TF Serving does: in a session, with none of our Python behind it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
+from google.protobuf.message import DecodeError
+
+from keras_transformer import storage
+from keras_transformer.errors import UserError
+
+GRAPH_FILE = "saved_model.pb"
+
+
+def version_numbers(base_path: storage.Location) -> list[int]:
+    """The numbered directories under a base path, lowest first."""
+    names = storage.children(base_path)
+    return sorted(int(name) for name in names if name.isascii() and name.isdigit())
+
+
+def base_path_of(model: storage.Location) -> str:
+    """Where the numbered versions of a run's directory or a base path lie."""
+    serving = storage.join(model, "serving")
+    return serving if storage.exists(serving) else str(model)
+
+
+def find_saved_model(model: storage.Location) -> str:
+    """The SavedModel meant by a run's directory, a base path or a SavedModel's own path."""
+    base_path = base_path_of(model)
+    versions = [storage.join(base_path, str(number)) for number in version_numbers(base_path)]
+    for path in [str(model), *reversed(versions)]:
+        if storage.exists(storage.join(path, GRAPH_FILE)):
+            return path
+    if not storage.exists(model):
+        raise UserError(f"The model {model} does not exist.")
+    raise UserError(f"{model} holds no exported model: no {GRAPH_FILE}, and no version with one.")
+
+
+class ModelSession:
+    """One loaded SavedModel. `run` may be called from many threads."""
+
+    def __init__(self, path: storage.Location) -> None:
+        self.path = str(path)
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        try:
+            with self._session.graph.as_default():
+                meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], self.path)
+        except (OSError, ValueError, RuntimeError, DecodeError, tf.errors.OpError) as error:
+            self.close()
+            raise UserError(f"The model {path} is damaged and cannot be loaded.") from error
+        self.signatures = dict(meta_graph.signature_def)
+
+    def run(
+        self,
+        signature: str,
+        inputs: Mapping[str, Any],
+        outputs: Iterable[str] | None = None,
+        timeout: float | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Feeds a signature by input name. Strings come back as bytes; `timeout` is in seconds."""
+        definition = self.signatures[signature]
+        return self._session.run(
+            {name: definition.outputs[name].name for name in outputs or definition.outputs},
+            {definition.inputs[name].name: value for name, value in inputs.items()},
+            options=tf.compat.v1.RunOptions(timeout_in_ms=max(1, round(timeout * 1000)))
+            if timeout is not None
+            else None,
+        )
+
+    def close(self) -> None:
+        self._session.close()

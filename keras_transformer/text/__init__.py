@@ -1,0 +1,1 @@
+"""Text handling inside the exported graph: checks, sentence splitting, protected spans."""

@@ -1,0 +1,1 @@
+"""The TFX pipeline, run locally or compiled for Kubeflow."""

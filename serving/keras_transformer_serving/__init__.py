@@ -1,0 +1,1 @@
+"""An embedded server that speaks TF Serving's protocol, and a client for either server."""
