@@ -2,6 +2,7 @@
 
 import functools
 import io
+import os
 import random
 import re
 import tempfile
@@ -122,8 +123,6 @@ def _sample(pairs: Iterable[tuple[str, str]], count: int) -> list[tuple[str, str
 
 
 def _train_sentencepiece(sentences: list[str], size: int, algorithm: str) -> bytes:
-    from sentencepiece import sentencepiece_model_pb2
-
     written = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
         escape, unescape = Path(scratch, "escape.tsv"), Path(scratch, "unescape.tsv")
@@ -156,7 +155,6 @@ def _train_sentencepiece(sentences: list[str], size: int, algorithm: str) -> byt
                     "for its characters alone."
                 ) from error
             raise
-    model = sentencepiece_model_pb2.ModelProto.FromString(written.getvalue())
-    for spec in (model.normalizer_spec, model.denormalizer_spec):
-        spec.ClearField("normalization_rule_tsv")  # a scratch path, different on every run
-    return model.SerializeToString()
+    # The model records where its rules were read, which differs on every run.
+    path = os.fsencode(scratch)
+    return written.getvalue().replace(path, b"." * len(path))
