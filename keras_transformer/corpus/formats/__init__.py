@@ -1,0 +1,1 @@
+"""One reader per family of two-language formats."""
