@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from babel import Locale, localedata
@@ -15,12 +16,13 @@ TEXT_WORDS = frozenset(
     {"text", "txt", "sentence", "string", "segment", "content", "phrase", "term"}
 )
 _FILLERS = SOURCE_WORDS | TARGET_WORDS | TEXT_WORDS
+_JOINED_ROLE = re.compile(rf"\b(source|src|target|tgt|trg)(?=lang|{'|'.join(sorted(TEXT_WORDS))})")
 
 
 def words(label: str) -> list[str]:
-    """`sourceText`, `Source text` and `source_text` all give `["source", "text"]`."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label)
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    """`sourceText`, `SOURCETEXT` and `source_text` all give `["source", "text"]`."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", label))
+    return re.findall(r"[^\W_]+", _JOINED_ROLE.sub(r"\1 ", spaced.casefold()))
 
 
 @functools.cache
@@ -37,10 +39,11 @@ def base_language(code: str) -> str:
     return _canonical(primary_subtag(code))
 
 
+@functools.lru_cache(maxsize=4096)
 def is_language(label: str) -> bool:
-    """Whether a label is the two-letter code or the English name of any language."""
+    """Whether a label is the code or the English name of any language."""
     names, first = _english().languages, "".join(words(label)[:1])
-    is_code = len(first) == 2 and first in names and all(map(_is_subtag, words(label)[1:]))
+    is_code = _canonical(first) in names and all(map(_is_subtag, words(label)[1:]))
     return is_code or label.strip().title() in names.values()
 
 

@@ -124,10 +124,7 @@ class _Preparation:
         )
 
     def _add(self, corpus: Corpus, cleaning: CleaningSettings | None) -> range:
-        span = self._spool.add(_with_progress(corpus), cleaning)
-        if not span:
-            raise UserError(f"{corpus.name} holds no pairs.")
-        return span
+        return self._spool.add(_with_progress(corpus), cleaning)
 
     def _filter(
         self, spans: list[range], all_train: range, valid: range | None, gates: list[range]

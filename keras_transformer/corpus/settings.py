@@ -16,7 +16,7 @@ class CorpusSource(Section):
     """One corpus: a prefix, a two-language file, an http(s) URL or `tfds:NAME`."""
 
     path: str
-    weight: float = Field(1.0, gt=0)
+    weight: float = Field(default=1.0, gt=0)
     sha256: str | dict[str, str] | None = None  # of one file, or by language for a prefix
     encoding: str | None = None  # these two take the place of `DataSettings`' own
     columns: tuple[str, str] | None = None
@@ -30,8 +30,8 @@ class CorpusSource(Section):
 class CleaningSettings(Section):
     """Which training pairs are dropped. A limit of 0 turns its rule off."""
 
-    max_length: int = Field(1000, ge=0)
-    max_length_ratio: float = Field(3.0, ge=0)
+    max_length: int = Field(default=1000, ge=0)
+    max_length_ratio: float = Field(default=3.0, ge=0)
     drop_duplicates: bool = True
 
 

@@ -1,13 +1,13 @@
 """From a corpus as the user names it to the reader for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from keras_transformer.corpus.aligned import files_with_prefix, read_aligned
 from keras_transformer.corpus.downloads import download, is_url, require_sha256, without_credentials
-from keras_transformer.corpus.pairs import Corpus, ReadOptions
+from keras_transformer.corpus.pairs import Corpus, Pair, ReadOptions
 from keras_transformer.corpus.settings import CorpusSource
 from keras_transformer.corpus.text_files import require_encoding, require_file, uncompressed_name
 from keras_transformer.errors import UserError
@@ -54,23 +54,33 @@ def read_corpus(
         Langs.parse(langs), source.encoding or encoding, two_columns(source.columns or columns)
     )
     require_encoding(options.encoding)
+    name = corpus_name(source.path)
+    return Corpus(name, options.langs, partial(_at_least_one, _reader(source, options), name))
+
+
+def _reader(source: CorpusSource, options: ReadOptions) -> Callable[[], Iterator[Pair]]:
     if source.path.startswith(_TFDS):
         from keras_transformer.corpus.formats.tfds import open_tfds
 
-        return Corpus(source.path, options.langs, open_tfds(source.path, options))
-
+        return open_tfds(source.path, options)
     paths = _locate(source, options.langs)
     if len(paths) == 2:
-        read = partial(read_aligned, paths[0], paths[1], options.encoding)
-    elif reader := _reader_name(paths[0]):
-        read = partial(resolve_name(f"{__package__}.formats.{reader}"), paths[0], options)
-    else:
-        raise UserError(
-            f"{corpus_name(source.path)} is not a TSV, CSV, JSON, JSON Lines, Parquet, TMX, XLIFF "
-            "or PO file by its name; for two aligned files, give the prefix that they share or "
-            f"write {LANG} in place of the language."
-        )
-    return Corpus(corpus_name(source.path), options.langs, read)
+        return partial(read_aligned, paths[0], paths[1], options.encoding)
+    if reader := _reader_name(paths[0]):
+        return partial(resolve_name(f"{__package__}.formats.{reader}"), paths[0], options)
+    raise UserError(
+        f"{corpus_name(source.path)} is not a TSV, CSV, JSON, JSON Lines, Parquet, TMX, XLIFF or "
+        "PO file by its name; for two aligned files, give the prefix that they share or write "
+        f"{LANG} in place of the language."
+    )
+
+
+def _at_least_one(read: Callable[[], Iterator[Pair]], name: str) -> Iterator[Pair]:
+    pairs = read()
+    if (first := next(pairs, None)) is None:
+        raise UserError(f"{name} holds no pairs.")
+    yield first
+    yield from pairs
 
 
 def two_columns(columns: Sequence[str | int] | str | None) -> tuple[str, str] | None:

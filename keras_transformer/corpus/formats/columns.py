@@ -10,6 +10,7 @@ from keras_transformer.corpus.languages import (
     TEXT_WORDS,
     candidates,
     direction,
+    is_language,
     words,
 )
 from keras_transformer.corpus.pairs import Pair, ReadOptions
@@ -99,8 +100,13 @@ def _by_stated_languages(rows: Iterable[Sequence[str]], name: str, langs: Langs)
         if way := direction(source_label, target_label, langs):
             found = True
             yield (source, target) if way > 0 else (target, source)
-        else:
-            others.add(f"{source_label} to {target_label}")
+            continue
+        for label in (source_label, target_label):
+            if label and not is_language(label):
+                raise UserError(
+                    f"{name} gives {label!r}, which is no language, for {source[:40]!r}."
+                )
+        others.add(f"{source_label} to {target_label}")
     if others and not found:
         raise other_languages(name, others, langs)
 

@@ -45,9 +45,16 @@ def _has_text(row: list[str]) -> bool:
     return any(map(str.strip, row))
 
 
+def _is_title(line: str, delimiter: str) -> bool:
+    """Whether a line has text in its first cell at most, and does not open a longer cell."""
+    first, _, rest = line.partition(delimiter)
+    return not _has_text(rest.split(delimiter)) and first.count('"') % 2 == 0
+
+
 class _Table:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path, self._name, self._options = path, str(path), options
+        self._is_csv = uncompressed_name(path).lower().endswith(".csv")
         # A lone CR is text, unless it is the only line end that the file has.
         start = itertools.islice(lines_with_ends(path, options.encoding, ""), _SAMPLE_LINES)
         self._newline = "\n" if any(line.endswith("\n") for line in start) else "\r"
@@ -82,35 +89,26 @@ class _Table:
 
     def _layout_from_rows(self) -> _Layout:
         delimiter = self._likeliest_delimiter()
-        # A title has no delimiter; a row that has one is a pair, even with an empty side.
-        titles = itertools.takewhile(
-            lambda line: delimiter not in line or not _has_text(line.split(delimiter)), self._head
-        )
-        skipped = 0 if self._opens_a_quote(delimiter) else len(list(titles))
+        titles = itertools.takewhile(lambda line: _is_title(line, delimiter), self._head)
+        skipped = len(list(titles))
         rows = self._sample(delimiter, skipped)
         if not rows or usual_width(rows) < 2:
             raise ambiguous(
                 self._name, (rows or self._sample(delimiter, 0))[0], self._options.langs
             )
-        columns, has_header = guess_columns(rows, self._name, self._options)
+        columns, has_header = guess_columns(rows, self._name, self._options, self._is_csv)
         if has_header:
             return _Layout(delimiter, columns, len(rows[0]), skipped + 1, rows[0])
         return _Layout(delimiter, columns, max(usual_width(rows), len(rows[0])), skipped, None)
 
-    def _opens_a_quote(self, delimiter: str) -> bool:
-        """Whether the first line is the start of a cell that spans lines, and so is no title."""
-        return delimiter not in self._head[0] and self._head[0].count('"') % 2 == 1
-
     def _likeliest_delimiter(self) -> str:
-        is_csv = uncompressed_name(self._path).lower().endswith(".csv")
-
         def regular_rows(delimiter: str) -> float:
             rows = self._sample(delimiter, 0)
             widths = [len(row) for row in rows if len(row) > 1]
             return max(map(widths.count, set(widths)), default=0) / max(len(rows), 1)
 
         # Splitting any other text file at its commas would make pairs out of one language.
-        return max(_DELIMITERS, key=regular_rows) if is_csv else "\t"
+        return max(_DELIMITERS, key=regular_rows) if self._is_csv else "\t"
 
     def _sample(self, delimiter: str, skipped: int) -> list[list[str]]:
         lines = self._head[skipped:]
@@ -125,7 +123,7 @@ class _Table:
         """The chosen cells of each row that is not blank."""
         for line_number, row in self._parse(layout):
             # Files joined with `cat` repeat their header.
-            if not _has_text(row) or row == layout.header:
+            if row == layout.header:
                 continue
             if len(row) != layout.width:
                 if _has_text(row[layout.width :]):
@@ -134,7 +132,9 @@ class _Table:
                         f"{layout.width}; text that holds {layout.delimiter!r} must be in quotes."
                     )
                 row += [""] * (layout.width - len(row))
-            yield [row[at] for at in layout.columns.positions]
+            cells = [row[at] for at in layout.columns.positions]
+            if cells[0].strip() or cells[1].strip():
+                yield cells
 
     def _parse(self, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
         skipped = layout.skipped_lines
@@ -142,7 +142,9 @@ class _Table:
             for line_number, line in enumerate(self._lines(skipped), skipped + 1):
                 yield line_number, line.removesuffix("\n").removesuffix("\r").split("\t")
             return
-        padded = layout.header is not None and all(c.startswith(" ") for c in layout.header[1:])
+        # Spaces after the delimiters are layout if the first row has them throughout.
+        first = layout.header or _cells(self._head[skipped], layout.delimiter)
+        padded = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:])
         reader = csv.reader(
             self._lines(skipped), delimiter=layout.delimiter, skipinitialspace=padded, strict=True
         )

@@ -9,10 +9,11 @@ from translate.storage.pypo import pofile
 from keras_transformer.corpus.formats.columns import other_languages
 from keras_transformer.corpus.languages import direction
 from keras_transformer.corpus.pairs import Pair, ReadOptions
-from keras_transformer.corpus.text_files import read_lines
+from keras_transformer.corpus.text_files import open_bytes, read_lines
 from keras_transformer.errors import UserError
 
-_DECLARED_CHARSET = re.compile(r'^("Content-Type:[^\n]*charset=)[\w-]+', re.MULTILINE)
+_DECLARED_CHARSET = re.compile(r'^("Content-Type:[^\n]*charset=)([\w-]+)', re.MULTILINE)
+_HEADER_BYTES = 1 << 16
 
 
 def read_po(path: Path, options: ReadOptions) -> Iterator[Pair]:
@@ -35,7 +36,15 @@ def read_po(path: Path, options: ReadOptions) -> Iterator[Pair]:
             yield pair if way > 0 else (pair[1], pair[0])
 
 
+def _declared_encoding(path: Path) -> str:
+    with open_bytes(path) as file:
+        declared = _DECLARED_CHARSET.search(file.read(_HEADER_BYTES).decode("latin-1"))
+    return declared[2] if declared and declared[2] != "CHARSET" else "utf-8"  # a template's blank
+
+
 def _parse(path: Path, encoding: str) -> pofile:
+    # A catalogue declares its own encoding; only a deliberate choice overrides that.
+    encoding = _declared_encoding(path) if encoding == "utf-8" else encoding
     text = "".join(f"{line}\n" for line in read_lines(path, encoding))
     try:
         # The text is decoded already, whatever its header says.

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from keras_transformer.corpus.formats.columns import require_columns
+from keras_transformer.corpus.formats.columns import find_columns, require_columns
 from keras_transformer.corpus.formats.headerless import guess_columns
 from keras_transformer.corpus.pairs import Pair, ReadOptions
 from keras_transformer.corpus.text_files import open_bytes, read_lines, uncompressed_name
@@ -114,7 +114,8 @@ def _pairs(records: Iterable[Placed], name: str, options: ReadOptions) -> Iterat
     labels = list({label.casefold(): label for fields in sampled for label in fields}.values())
     if isinstance(sample[0][1], list):
         cells = [list(map(str, fields.values())) for fields in sampled]
-        columns, has_header = guess_columns(cells, name, options)
+        labelled = None if options.columns else find_columns(cells[0], name, options)
+        columns, has_header = (labelled, True) if labelled else guess_columns(cells, name, options)
         sample = sample[has_header:]
     else:
         columns = require_columns(labels, name, options)

@@ -22,7 +22,13 @@ def open_tfds(location: str, options: ReadOptions) -> Callable[[], Iterator[Pair
 
     if not (parts := _LOCATION.fullmatch(location)):
         raise UserError(f"{location} should look like tfds:wmt14_translate/de-en:validation.")
+    name, _, config = parts["dataset"].partition(":")[0].partition("/")
     with _failures_named(location):
+        # A dataset that was prepared elsewhere can be read without its builder's code.
+        has_code = name in tfds.list_builders(with_community_datasets=False)
+        configs = tfds.builder_cls(name).builder_configs if has_code else {}
+        if config and configs and config not in configs:
+            raise ValueError(f"its configs are {', '.join(configs)}")
         builder = tfds.builder(parts["dataset"])
     paths = _feature_paths(builder.info.features)
     columns = require_columns([".".join(path) for path in paths], location, options)
