@@ -12,13 +12,16 @@ class Language(NamedTuple):
     final_abbreviations: str = ""  # end one only before an opener
     number_abbreviations: str = ""  # end one unless a number follows
     openers: str = ""  # capitalised only at the start of a sentence
+    sure_openers: str = ""  # start a sentence even where the last one has no stop
+    binders: str = ""  # beside a sure opener, these show that it is a name: "vitamin A"
+    capital_nouns: bool = False
     dotted_ordinals: bool = False  # "3." is "third"
     spaced: bool = True  # a space stands between sentences
 
 
 _COMMON = Language(
     abbreviations="mr mrs dr prof vs cf bzw ca",
-    final_abbreviations="etc st jr sr inc ltd co corp bros al",
+    final_abbreviations="etc st ft jr sr inc ltd co corp bros al",
     number_abbreviations="no nr art fig vol pp tel max min jan feb mar apr jun jul aug sep sept "
     "oct nov dec",
 )
@@ -27,13 +30,19 @@ _LANGUAGES = {
     "en": Language(
         abbreviations="messrs mt rev hon gov sen capt lt sgt cpl pvt cmdr adm supt pres approx "
         "incl excl esp viz",
-        final_abbreviations="ms gen rep col maj ave blvd rd ft dept univ assn est misc lb lbs oz "
+        final_abbreviations="ms gen rep col maj ave blvd rd dept univ assn est misc lb lbs oz "
         "hr hrs yr yrs sq govt intl calif fla ext",
         number_abbreviations="nos ch chap sec para eq ref op pt apt ste figs vols mon tue tues wed "
         "thu thur thurs fri",
         openers="A An The This That These Those There Here He She It We They You I His Her Its "
         "Our Their My Your But And However If When While What Why How Who Where In On At As For "
         "After Some Many Several One Two Three Four Five People Please Then Now So Yet",
+        sure_openers="A An The Two Three Four Five Several",
+        binders="a an the and or nor but of in to for from between than as at by with into is are "
+        "was were has have had do does did will would can could should may must his her its their "
+        "my your our called named titled entitled class column exhibit grade hepatitis letter "
+        "level levels major minor model option part plan point section series side size strand "
+        "type vitamin appendix annex category",
     ),
     "de": Language(
         abbreviations="hr hrn fr frl dipl ing vgl ggf ggfs evtl inkl exkl zzgl bzgl bspw sog "
@@ -44,6 +53,10 @@ _LANGUAGES = {
         openers="Der Die Das Den Dem Ein Eine Einer Einen Einem Er Sie Es Wir Ich Du Ihr Man "
         "Dies Diese Dieser Dieses Aber Doch Und Auch Wenn Als Was Wie Wer Warum Wo In Im Am An "
         "Auf Bei Mit Nach Für Da Dann Dort Hier So Zwei Drei Vier Fünf Mehrere Viele Einige Bitte",
+        sure_openers="Ein Eine Zwei Drei Vier Mehrere",
+        binders="der die das den dem des eine einer und oder von für alle nummer zahl note teil "
+        "heilige heiligen buch film roman titel",
+        capital_nouns=True,
         dotted_ordinals=True,
     ),
     "fr": Language(
@@ -92,8 +105,18 @@ _LANGUAGES = {
     **dict.fromkeys(["zh", "zho", "cmn", "yue", "ja", "jpn"], Language(spaced=False)),
 }
 _THREE_LETTER_CODES = {
-    **{"eng": "en", "deu": "de", "ger": "de", "fra": "fr", "fre": "fr", "spa": "es", "ita": "it"},
-    **{"por": "pt", "nld": "nl", "rus": "ru", "ces": "cs", "pol": "pl"},
+    "eng": "en",
+    "deu": "de",
+    "ger": "de",
+    "fra": "fr",
+    "fre": "fr",
+    "spa": "es",
+    "ita": "it",
+    "por": "pt",
+    "nld": "nl",
+    "rus": "ru",
+    "ces": "cs",
+    "pol": "pl",
 }
 
 

@@ -16,7 +16,7 @@ from keras_transformer.vocabulary import Vocabulary
 
 MAX_LINE_BYTES = 100_000
 
-_SPACE_BUT_NEWLINE = r"\t\x0b-\r\x1c-\x20\x85\x{2028}\x{2029}"
+_SPACE_BUT_NEWLINE = r"\t\x0b-\r\x1c-\x1e \x85\x{2028}\x{2029}"
 _ANY_SPACE_BUT_NEWLINE = rf"{_SPACE_BUT_NEWLINE}\p{{Zs}}"
 _TAG = f"[{OPENING_SLOT}{CLOSING_SLOT}]"
 # The model sees tags before the space, so that the next word keeps its word-start mark.
@@ -110,6 +110,7 @@ class LineCodec:
         spaced = tf.where(tf.gather(cuts, first), spaced, began_spaced)
         part_line = tf.gather(line, row)
 
+        # `scatter_nd` fills with zeros, which is the padding id.
         kept = indices_of(tf.gather(translated, part))
         places = tf.gather(tf.stack([tf.gather(part_segment, part), position], 1), kept)
         shape = tf.reduce_max(tf.pad(places + 1, [[0, 1], [0, 0]]), 0)
@@ -166,9 +167,11 @@ class LineCodec:
 
 
 def _normalize_keeping_newlines(text: tf.Tensor) -> tf.Tensor:
-    text = rewrite(text, ("\ufeff", ""))
+    # NFC takes quadratic time in a run of combining marks, so a byte-order mark breaks long runs.
+    text = rewrite(text, (r"\pM{30}", "\\0\ufeff"))
     return rewrite(
         tf.reshape(tensorflow_text.normalize_utf8(text, "NFC"), [-1]),
+        ("\ufeff", ""),
         (rf"^[\n{_ANY_SPACE_BUT_NEWLINE}]+$|^[{_ANY_SPACE_BUT_NEWLINE}]+", ""),
         (f"[{_ANY_SPACE_BUT_NEWLINE}]+$", ""),
         (f"[{_SPACE_BUT_NEWLINE}]+", " "),

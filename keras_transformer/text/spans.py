@@ -14,7 +14,7 @@ VALUE = VALUE_SLOTS[0]  # values are numbered once the segments are known
 EMOJI, BLOCK = "\ufde6", "\ufde7"
 
 # Our own marks, what the vocabulary escapes, and control characters, which no search emits.
-RESERVED = r"[\x{FDD0}-\x{FDEF}\x{2581}\x00-\x08\x0e-\x1b\x7f]+"
+RESERVED = r"[\x{FDD0}-\x{FDEF}\x{2581}\x00-\x08\x0e-\x1b\x1f\x7f]+"
 
 _CJK = r"\x{2E80}-\x{9FFF}\x{AC00}-\x{D7FF}"
 _NEVER_IN_URL = r'\x00-\x20\x7f-\x{A0}<>"«»\x{2000}-\x{303F}\x{FDD0}-\x{FFFF}\x{1F000}-\x{1FAFF}'
@@ -28,11 +28,11 @@ _URL = (
     rf"(?:\b[A-Za-z][A-Za-z0-9]*://|\b(?i:www\.|mailto:)){_URL_REST}"
     rf"|(?:{_LABEL}\.)+(?:com|org|net|edu|gov|io|co\.uk)\b(?:/(?:{_URL_REST})?)?"
 )
-_EMAIL = rf"[\wÀ-ÖØ-öø-ɏ][\wÀ-ÖØ-öø-ɏ.+'-]*@{_LABEL}(?:\.{_LABEL})+"
+_EMAIL = rf"[\wÀ-ÖØ-öø-ɏ][\wÀ-ÖØ-öø-ɏ.+'-]{{0,63}}@{_LABEL}(?:\.{_LABEL})+"
 ADDRESS = f"{_EMAIL}|{_URL}"
 
 _PRINTF = r"%(?:\d+\$|\(\w+\))?[-+#]?\d*(?:\.\d+)?(?:hh?|ll?|z)?"
-_FIELD = r"[\w.\[\]À-ÖØ-öø-ɏ$-]*(?:![rsa])?(?::[^{}\s]*|, ?\w+(?:, ?[\w:]+)?)?"
+_FIELD = r"[\w.\[\]À-ÖØ-öø-ɏ$-]*(?:![rsa])?(?::[^{}\s]*|, ?(?:number|date|time)[\w, :]*)?"
 _PLACEHOLDER = "|".join(
     [
         r"\$?\{\{\{[^{}\n]*\}\}\}|\$?\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}",  # Mustache, Jinja
