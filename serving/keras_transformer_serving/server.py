@@ -15,6 +15,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from keras_transformer.storage import Location
 from keras_transformer_serving import addresses
 from keras_transformer_serving.grpc_api import GrpcApi
+from keras_transformer_serving.http_protocol import BoundedHeadersProtocol
 from keras_transformer_serving.limits import Limits
 from keras_transformer_serving.rest_api import RestApi
 from keras_transformer_serving.service import Service
@@ -91,6 +92,7 @@ class Server:
         config = uvicorn.Config(
             RestApi(self._service),
             interface="asgi3",
+            http=BoundedHeadersProtocol,
             lifespan="off",
             ws="none",
             log_config=None,
