@@ -3,8 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
-from keras_transformer.text.slots import OPENING_SLOT
-from keras_transformer.vocabulary import BYTE_IDS, WORD_START, Vocabulary
+from keras_transformer.text.slots import OPENING_SLOT, SLOTS
+from keras_transformer.vocabulary import BYTE_IDS, SLOT_IDS, WORD_START, Vocabulary
+
+_MIN_PIECES = 12  # a lower limit leaves a cut too little room to step out of a character
+_OPENING_ID = SLOT_IDS[SLOTS.index(OPENING_SLOT)]
 
 # The merit of a cut is the sum of what the pieces before and after it give.
 _INSIDE_CHARACTER, _WORD, _COMMA, _STRONG_MARK = -8, 2, 2, 3
@@ -13,7 +16,6 @@ _INSIDE_CHARACTER, _WORD, _COMMA, _STRONG_MARK = -8, 2, 2, 3
 def _merit_before(index: int, piece: str) -> int:
     if index in BYTE_IDS:
         return _INSIDE_CHARACTER if 0x80 <= index - BYTE_IDS.start < 0xC0 else 0
-    # An opening tag stands before the word-start mark of its first word.
     return _WORD if piece.startswith((WORD_START, OPENING_SLOT)) else 0
 
 
@@ -36,6 +38,8 @@ class Cutter:
     """Plans equal parts, then moves each cut to the best place that keeps them short enough."""
 
     def __init__(self, vocabulary: Vocabulary, max_pieces: int) -> None:
+        if max_pieces < _MIN_PIECES:
+            raise ValueError(f"max_pieces must be at least {_MIN_PIECES}, not {max_pieces}.")
         self._max_pieces = max_pieces
         pieces = vocabulary.pieces
         self._before = np.array([_merit_before(*piece) for piece in enumerate(pieces)], np.int8)
@@ -52,6 +56,8 @@ class Cutter:
             length: The length of each piece's sentence.
         """
         before = tf.cast(tf.gather(self._before, ids), tf.int32)
+        # An opening tag stands before the word-start mark of its first word.
+        before = tf.where(tf.equal(ids, _OPENING_ID), tf.roll(before, -1, 0), before)
         after = tf.cast(tf.gather(self._after, tf.roll(ids, 1, 0)), tf.int32)
         # A mark counts only where a word starts after it: not in "3.5" or "1,000".
         starts_word = tf.equal(before, _WORD)

@@ -49,7 +49,7 @@ class LineCodec:
 
     Args:
         tokenizer: `vocabulary.graph_tokenizer()`.
-        max_pieces: The longest source that the model is handed.
+        max_pieces: The longest source that the model is handed; at least 12.
         plain: Hand over each line whole, however long, with no span protected. For measuring.
     """
 

@@ -84,6 +84,14 @@ class TestLongSentences:
         assert "".join(short.segments(line)) == line
         assert short([line]).lines == [line]
 
+    def test_a_cut_at_a_tag_inside_a_word_adds_no_space(self, short):
+        line = "dog" + "<b>𝔞</b>𝔞" * 9
+        assert short([line]).lines == [line]
+
+    def test_a_limit_that_would_break_characters_is_refused(self, harness_for):
+        with pytest.raises(ValueError, match="at least 12"):
+            harness_for(max_pieces=11)
+
     def test_an_opening_tag_stays_with_its_word(self, short):
         line = "dog " * 8 + "<b>cat</b> " + "dog " * 6 + "dog"
         assert short.segments(line)[1].startswith("« cat»")
