@@ -19,5 +19,4 @@ class Limits:
     batch_bytes: int = 16 * 1024  # a longer row runs alone
     batch_threads: int = 2
     request_seconds: float = 120.0  # unless a gRPC call brings its own deadline
-    drain_seconds: float = 25.0
     poll_seconds: float = 1.0

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ipaddress
+import math
 import socket
 from collections.abc import AsyncIterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -22,6 +23,7 @@ from keras_transformer_serving.service import Service
 from keras_transformer_serving.versions import Versions
 
 _HEALTH_NAMES = ("", "ModelService", "PredictionService")
+_MOST_GRPC_CALLS = 16_384
 # Longer than the idle time of common load balancers, which should be the side that closes.
 _KEEP_ALIVE_SECONDS = 75
 
@@ -100,7 +102,7 @@ class Server:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=round(self._limits.drain_seconds),
+            timeout_graceful_shutdown=math.ceil(self._limits.request_seconds),
         )
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
             runner.run(self._serve(uvicorn.Server(config), listener, ready, stop))
@@ -130,7 +132,11 @@ class Server:
                 # Or a second server could bind this port and silently take half of the calls.
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", self._limits.request_bytes),
-            ]
+                # By default gRPC cancels some calls of a burst of 1,000, which the queue can hold.
+                ("grpc.server.max_pending_requests", _MOST_GRPC_CALLS),
+                ("grpc.server.max_pending_requests_hard_limit", _MOST_GRPC_CALLS),
+            ],
+            maximum_concurrent_rpcs=_MOST_GRPC_CALLS,
         )
         GrpcApi(self._service).add_to(server)
         checks = health.aio.HealthServicer()
@@ -147,7 +153,7 @@ class Server:
             yield
         finally:
             await checks.enter_graceful_shutdown()
-            await server.stop(self._limits.drain_seconds)
+            await server.stop(self._limits.request_seconds)
 
 
 def _reachable(host: str) -> str:

@@ -13,22 +13,29 @@ from tensorflow_serving.apis import get_model_status_pb2, status_pb2
 from keras_transformer import storage
 from keras_transformer.console import say
 from keras_transformer.errors import UserError
-from keras_transformer.session import base_path_of, find_saved_model, version_numbers
-from keras_transformer_serving.servable import Servable
+from keras_transformer.session import GRAPH_FILE, base_path_of, find_saved_model, version_numbers
+from keras_transformer_serving.servable import WARM_UP_FILE, Servable
 
 _State = get_model_status_pb2.ModelVersionStatus
 _Stamp = tuple[tuple[str, int, int], ...]
+_LOADED_FILES = (GRAPH_FILE, "variables/", "assets/", WARM_UP_FILE)
 _REMEMBERED_VERSIONS = 100
 
 
 def _stamp(path: str) -> _Stamp:
     """Changes when the files of a version do, as when a slow copy ends or a number is reused."""
-    stats = {name: tf.io.gfile.stat(storage.join(path, name)) for name in storage.files_under(path)}
-    return tuple(
-        (name, stat.length, stat.mtime_nsec)
-        for name, stat in stats.items()
-        if name.startswith(("saved_model", "variables/", "assets/", "assets.extra/tf_serving"))
-    )
+    try:
+        names = [name for name in storage.files_under(path) if name.startswith(_LOADED_FILES)]
+        stats = {name: tf.io.gfile.stat(storage.join(path, name)) for name in names}
+    except (tf.errors.OpError, UnicodeError):
+        return ()  # the attempt to load it will report the fault
+    return tuple((name, stat.length, stat.mtime_nsec) for name, stat in stats.items())
+
+
+def _candidates(base_path: str) -> dict[int, str]:
+    """The path of each version, highest first. The protocol's numbers have 64 bits."""
+    numbers = [number for number in reversed(version_numbers(base_path)) if number < 2**63]
+    return {number: storage.join(base_path, str(number)) for number in numbers}
 
 
 class Versions:
@@ -64,8 +71,7 @@ class Versions:
 
     def _load_first(self, base_path: str) -> Servable:
         failures: list[UserError] = []
-        for version in reversed(version_numbers(base_path)):
-            path = storage.join(base_path, str(version))
+        for version, path in _candidates(base_path).items():
             self._tried[version] = _stamp(path)
             try:
                 servable = Servable(path, version)
@@ -80,10 +86,9 @@ class Versions:
 
     def _load_successor(self, base_path: str) -> Servable | None:
         """Tries the versions that should replace the live one, each once per state of its files."""
-        numbers = version_numbers(base_path)
-        self._tried = {n: stamp for n, stamp in self._tried.items() if n in numbers}
-        for version in reversed(numbers):
-            path = storage.join(base_path, str(version))
+        candidates = _candidates(base_path)
+        self._tried = {n: stamp for n, stamp in self._tried.items() if n in candidates}
+        for version, path in candidates.items():
             stamp = _stamp(path)
             if self._tried.get(version) != stamp:
                 self._tried[version] = stamp
@@ -104,15 +109,15 @@ class Versions:
             say(f"{reason} Still serving version {self.live.version}.")
             if is_new:
                 self._set_state(version, _State.END, reason)
-            gc.collect()
-            return None
+        gc.collect()
+        return None
 
     async def follow(self, poll_seconds: float, in_use: Callable[[Servable], bool]) -> None:
         """Swaps versions until cancelled. The old one is unloaded after its last request."""
         while self._base_path is not None:
             await asyncio.sleep(poll_seconds)
             # A directory can vanish while it is read; the next poll sees the outcome.
-            with contextlib.suppress(tf.errors.OpError, OSError):
+            with contextlib.suppress(tf.errors.OpError, UnicodeError):
                 await self._replace_live(
                     await asyncio.to_thread(self._load_successor, self._base_path), in_use
                 )

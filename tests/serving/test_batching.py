@@ -1,6 +1,10 @@
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
+import tensorflow as tf
+from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from keras_transformer.errors import RunError, UserError
 from keras_transformer_serving.client import Client
@@ -97,6 +101,19 @@ def test_a_full_queue_refuses_without_waiting_for_the_model(start, gate, pool, o
         gate.opened.set()
         assert queued.result() == ["old:AA", "old:BB"]
         assert translate(server.grpc_url, "c") == ["old:C"]
+
+
+def test_a_burst_of_grpc_calls_is_queued_or_unavailable(start, gate, occupy):
+    request = predict_pb2.PredictRequest(
+        model_spec={"name": "translator"}, inputs={"text": tf.make_tensor_proto(["a"])}
+    )
+    with start(batch_threads=1) as server, grpc.insecure_channel(server.grpc_address) as channel:
+        occupy(server)
+        predict = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict
+        calls = [predict.future(request, PATIENCE) for _ in range(4000)]
+        wait_until(lambda: sum(call.done() for call in calls) >= 4000 - 2048)
+        gate.opened.set()
+        assert Counter(call.code().name for call in calls) == {"OK": 2048, "UNAVAILABLE": 1952}
 
 
 def test_the_client_retries_until_the_queue_has_room(start, gate, pool, occupy, url_of):

@@ -15,10 +15,16 @@ def cut_weights(path):
     (path / "variables/variables.data-00000-of-00001").write_bytes(b"\0")
 
 
+def dangle_weights(path):
+    (path / "variables/variables.index").unlink()
+    (path / "variables/variables.index").symlink_to("absent")
+
+
 DAMAGE = {
     "no graph": lambda path: (path / "saved_model.pb").unlink(),
     "garbled graph": lambda path: (path / "saved_model.pb").write_bytes(b"not a graph"),
     "cut weights": cut_weights,
+    "dangling link": dangle_weights,
     "failing warm-up": lambda path: toy_model.write_warm_up(path, "fail"),
 }
 
