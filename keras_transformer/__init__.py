@@ -7,6 +7,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
+import wrapt
+
 if TYPE_CHECKING:
     from keras_transformer.config import Settings as Settings
     from keras_transformer.config import load_settings as load_settings
@@ -48,6 +50,19 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+class _DeferredTransformer:
+    """Lets `keras.saving.load_model` find our model before anything has imported it."""
+
+    @staticmethod
+    def from_config(config: dict[str, Any]) -> Any:
+        return __getattr__("Transformer").from_config(config)
+
+
+@wrapt.when_imported("keras")
+def _register_with_keras(keras: Any) -> None:
+    keras.saving.get_custom_objects().setdefault(f"{__name__}>Transformer", _DeferredTransformer)
 
 
 def __dir__() -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
 from google.protobuf.message import DecodeError
+from tensorflow.python.util import deprecation
 
 from keras_transformer import storage
 from keras_transformer.errors import UserError
@@ -45,7 +46,7 @@ class ModelSession:
         self.path = str(path)
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         try:
-            with self._session.graph.as_default():
+            with self._session.graph.as_default(), deprecation.silence():
                 meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], self.path)
         except (OSError, ValueError, RuntimeError, DecodeError, tf.errors.OpError) as error:
             self.close()
@@ -61,9 +62,16 @@ class ModelSession:
     ) -> dict[str, np.ndarray]:
         """Feeds a signature by input name. Strings come back as bytes; `timeout` is in seconds."""
         definition = self.signatures[signature]
+        feeds = {
+            # NumPy's own string types pad every row to the longest, and drop trailing NULs.
+            definition.inputs[name].name: np.asarray(
+                value, tf.as_dtype(definition.inputs[name].dtype).as_numpy_dtype
+            )
+            for name, value in inputs.items()
+        }
         return self._session.run(
             {name: definition.outputs[name].name for name in outputs or definition.outputs},
-            {definition.inputs[name].name: value for name, value in inputs.items()},
+            feeds,
             options=tf.compat.v1.RunOptions(timeout_in_ms=max(1, round(timeout * 1000)))
             if timeout is not None
             else None,

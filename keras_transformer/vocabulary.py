@@ -24,6 +24,7 @@ SLOT_IDS = range(END + 1, END + 1 + len(SLOTS))
 BYTE_IDS = range(SLOT_IDS.stop, SLOT_IDS.stop + 256)
 WORD_START = "\u2581"
 FORMAT_VERSION = 1
+_MEASURED_PAIRS = 30_000
 
 # SentencePiece writes spaces as U+2581, so a real U+2581 would come back as a space. These two
 # rules, undone on decoding, are all the normalisation there is.
@@ -36,10 +37,22 @@ class Vocabulary:
     >>> vocabulary = Vocabulary.learn(read_corpus("data/train", langs="en-de"), size=8000)
     >>> vocabulary.decode(vocabulary.encode("A dog runs."))
     'A dog runs.'
+
+    Args:
+        sentence_pieces: The longest source that a model of this corpus can be trusted with.
+            An export translates longer sentences in parts.
+        length_ratio: How many target pieces to allow for each source piece.
     """
 
-    def __init__(self, model_proto: bytes, langs: str | Langs) -> None:
+    def __init__(
+        self,
+        model_proto: bytes,
+        langs: str | Langs,
+        sentence_pieces: int = 128,
+        length_ratio: float = 1.0,
+    ) -> None:
         self.model_proto = model_proto
+        self.sentence_pieces, self.length_ratio = sentence_pieces, length_ratio
         self.langs = Langs.parse(langs)
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model_proto)
 
@@ -63,10 +76,23 @@ class Vocabulary:
         langs = langs or getattr(corpus, "langs", None)
         if langs is None:
             raise UserError("Vocabulary.learn needs langs, like langs='en-de', for plain pairs.")
-        sentences = [text for pair in _sample(corpus, sample_pairs) for text in pair if text.strip()]
-        if not sentences:
+        pairs = [pair for pair in _sample(corpus, sample_pairs) if all(map(str.strip, pair))]
+        if not pairs:
             raise UserError("The corpus holds no text to learn a vocabulary from.")
-        return cls(_train_sentencepiece(sentences, size, algorithm), langs)
+        sentences = [text for pair in pairs for text in pair]
+        vocabulary = cls(_train_sentencepiece(sentences, size, algorithm), langs)
+        vocabulary._measure_lengths(pairs[:: len(pairs) // _MEASURED_PAIRS + 1])
+        return vocabulary
+
+    def _measure_lengths(self, pairs: list[tuple[str, str]]) -> None:
+        source, target = (
+            sorted(map(len, self.encode_batch(side))) for side in zip(*pairs, strict=True)
+        )
+        nearly_longest = source[len(source) * 999 // 1000]
+        self.sentence_pieces = min(max(round(1.25 * nearly_longest), 24), 200)
+        # The paper's limit, the source's length plus 50, suits languages of similar length.
+        ratio = sum(target) / sum(source)
+        self.length_ratio = round(ratio, 2) if ratio > 1.2 else 1.0
 
     def __len__(self) -> int:
         return len(self._processor)
@@ -98,16 +124,19 @@ class Vocabulary:
         from keras_transformer import storage
 
         storage.write_bytes(storage.join(directory, "vocabulary.model"), self.model_proto)
-        storage.write_record(
-            storage.join(directory, "vocabulary.json"), {"langs": str(self.langs)}, FORMAT_VERSION
-        )
+        record = {
+            "langs": str(self.langs),
+            "sentence_pieces": self.sentence_pieces,
+            "length_ratio": self.length_ratio,
+        }
+        storage.write_record(storage.join(directory, "vocabulary.json"), record, FORMAT_VERSION)
 
     @classmethod
     def load(cls, directory: str | Path) -> "Vocabulary":
         from keras_transformer import storage
 
         record = storage.read_record(storage.join(directory, "vocabulary.json"), FORMAT_VERSION)
-        return cls(storage.read_bytes(storage.join(directory, "vocabulary.model")), record["langs"])
+        return cls(storage.read_bytes(storage.join(directory, "vocabulary.model")), **record)
 
 
 def _sample(pairs: Iterable[tuple[str, str]], count: int) -> list[tuple[str, str]]:

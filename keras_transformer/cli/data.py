@@ -1,25 +1,16 @@
 """`data show` and `data check`: a corpus as a run would read it."""
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from keras_transformer.cli.options import reading_options, with_options
 
-def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = (
-        click.option("--langs", required=True, help="Source and target, like en-de or en:pt-BR."),
-        click.option("--encoding", default="utf-8", show_default=True, help="Of text files."),
-        click.option(
-            "--columns",
-            metavar="SOURCE,TARGET",
-            help="The two columns of a table, by name or by number from 1.",
-        ),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+_reading_options = with_options(
+    click.option("--langs", required=True, help="Source and target, like en-de or en:pt-BR."),
+    reading_options,
+)
 
 
 @click.group()

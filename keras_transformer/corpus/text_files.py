@@ -43,11 +43,11 @@ def _read_failures() -> tuple[type[Exception], ...]:
         "zstandard": "ZstdError",
     }
     loaded = [getattr(sys.modules[m], name) for m, name in optional.items() if m in sys.modules]
-    return (OSError, EOFError, lzma.LZMAError, zlib.error, *loaded)
+    return (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error, *loaded)
 
 
 @contextlib.contextmanager
-def _failures_named(path: Path) -> Iterator[None]:
+def failures_named(path: str | Path) -> Iterator[None]:
     try:
         yield
     except _read_failures() as error:
@@ -58,14 +58,14 @@ def _failures_named(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """Opens a file for reading its decompressed content."""
-    with _failures_named(path), xopen(path, "rb", threads=0) as file:
+    with failures_named(path), xopen(path, "rb", threads=0) as file:
         yield file
 
 
 def lines_with_ends(path: Path, encoding: str, newline: str = "\n") -> Iterator[str]:
     """The lines of a file, each with its line end, without a byte-order mark."""
     lines_read = 0
-    with _failures_named(path), xopen(path, encoding=encoding, newline=newline, threads=0) as file:
+    with failures_named(path), xopen(path, encoding=encoding, newline=newline, threads=0) as file:
         try:
             if first := file.readline().removeprefix("\ufeff"):
                 lines_read = 1

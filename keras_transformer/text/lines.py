@@ -8,13 +8,12 @@ import tensorflow_text
 from keras_transformer.text import restoring
 from keras_transformer.text.cutting import Cutter
 from keras_transformer.text.languages import language_of
+from keras_transformer.text.limits import MAX_LINE_BYTES
 from keras_transformer.text.rows import indices_of, rewrite
 from keras_transformer.text.sentences import SentenceSplitter
 from keras_transformer.text.slots import CLOSING_SLOT, OPENING_SLOT
 from keras_transformer.text.spans import PROTECTED, RESERVED, mask_spans
 from keras_transformer.vocabulary import Vocabulary
-
-MAX_LINE_BYTES = 100_000
 
 _SPACE_BUT_NEWLINE = r"\t\x0b-\r\x1c-\x1e \x85\x{2028}\x{2029}"
 _ANY_SPACE_BUT_NEWLINE = rf"{_SPACE_BUT_NEWLINE}\p{{Zs}}"

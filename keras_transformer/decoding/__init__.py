@@ -1,0 +1,1 @@
+"""Cached decoding, beam search and scoring, as TensorFlow graphs."""

@@ -1,0 +1,44 @@
+"""Works through any number of rows inside the graph, in batches of similar length."""
+
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+from keras_transformer.layers.base import Tensor
+
+_ALIKE_UP_TO = 64.0  # longer rows share a batch only within a factor of two
+
+
+def in_length_batches(
+    function: Callable[[Tensor], Sequence[Tensor]],
+    results: Sequence[tf.TensorSpec],
+    lengths: Tensor,
+    kinds: Tensor,
+    costs: Tensor,
+    budget: int,
+) -> list[Tensor]:
+    """Calls `function(rows)` for each batch and concatenates its `results`, in no set order.
+
+    Args:
+        lengths, costs: int32 `[rows]`. A batch's costs add up to about `budget`.
+        kinds: int32 `[rows]`, from 0 to 1,000. Rows of different kinds never share a batch.
+    """
+    relative = tf.maximum(tf.cast(lengths, tf.float32) / _ALIKE_UP_TO, 1.0)
+    kinds = kinds * 32 + tf.cast(tf.math.ceil(tf.math.log(relative) / tf.math.log(2.0)), tf.int32)
+    order = tf.argsort(kinds * 2**15 + tf.minimum(lengths, 2**15 - 1), stable=True)
+    spent = tf.cumsum(tf.cast(tf.gather(costs, order), tf.int64), exclusive=True)
+    labels = spent // budget * 2**15 + tf.cast(tf.gather(kinds, order), tf.int64)
+    sizes = tf.unique_with_counts(labels).count
+    ends = tf.cumsum(sizes)
+    count = tf.size(sizes)
+
+    def run(index: Tensor, parts: list[tf.TensorArray]) -> tuple[Tensor, list[tf.TensorArray]]:
+        values = function(order[ends[index] - sizes[index] : ends[index]])
+        return index + 1, [part.write(index, x) for part, x in zip(parts, values, strict=True)]
+
+    parts = [
+        tf.TensorArray(spec.dtype, count, infer_shape=False, element_shape=spec.shape)
+        for spec in results
+    ]
+    _, parts = tf.while_loop(lambda index, _: index < count, run, (0, parts), parallel_iterations=2)
+    return [part.concat() for part in parts]

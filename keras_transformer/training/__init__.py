@@ -1,0 +1,1 @@
+"""Batching, loss, schedule, the train step, checkpoints and the training loop."""
