@@ -1,4 +1,4 @@
-"""Runs concurrent requests together: a free thread takes whatever is queued, with no waiting."""
+"""Runs concurrent requests together: an idle model takes whatever is queued, with no waiting."""
 
 import asyncio
 import time
@@ -69,6 +69,8 @@ class Batcher:
         self._running: dict[asyncio.Future, list[_Share]] = {}
         self._queued_bytes = 0
         self.queued_rows = 0
+        self._rows_to_gather = 0
+        self._gathering: asyncio.TimerHandle | None = None
 
     def submit(
         self, servable: Servable, signature: str, inputs: Tensors, timeout: float
@@ -144,8 +146,33 @@ class Batcher:
                 break
         return batch
 
+    def _may_start(self) -> bool:
+        if not self._running:
+            return True
+        has_thread = len(self._running) < self._limits.batch_threads
+        return has_thread and self.queued_rows >= self._rows_to_gather
+
+    def _gather(self) -> None:
+        """While another batch keeps the model busy, lets a freed thread wait for its share of rows.
+
+        Callers who were just answered come back one by one. Starting on the first of them would
+        break a steady load into many small batches, each paying for every step of the search.
+        """
+        limits = self._limits
+        running = sum(stop - start for batch in self._running.values() for _, start, stop in batch)
+        share = (running + self.queued_rows) // limits.batch_threads
+        self._rows_to_gather = min(share, limits.batch_rows)
+        if self._gathering:
+            self._gathering.cancel()
+        loop = asyncio.get_running_loop()
+        self._gathering = loop.call_later(limits.gather_seconds, self._stop_gathering)
+
+    def _stop_gathering(self) -> None:
+        self._rows_to_gather = 0
+        self._start_batches()
+
     def _start_batches(self) -> None:
-        while len(self._running) < self._limits.batch_threads and (batch := self._next_batch()):
+        while self._may_start() and (batch := self._next_batch()):
             running = asyncio.get_running_loop().run_in_executor(self._threads, self._run, batch)
             self._running[running] = batch
             running.add_done_callback(self._finish)
@@ -182,6 +209,7 @@ class Batcher:
         return parts
 
     def _finish(self, running: asyncio.Future) -> None:
+        self._gather()
         for share, result in zip(self._running.pop(running), running.result(), strict=True):
             if isinstance(result, Exception):
                 share.job.fail(result)

@@ -18,5 +18,6 @@ class Limits:
     batch_rows: int = 64
     batch_bytes: int = 16 * 1024  # a longer row runs alone
     batch_threads: int = 2
+    gather_seconds: float = 0.05  # the longest that a spare thread waits for more rows
     request_seconds: float = 120.0  # unless a gRPC call brings its own deadline
     poll_seconds: float = 1.0

@@ -88,6 +88,28 @@ def test_parts_that_finish_out_of_order_are_put_back_in_order(start, gate, pool)
         assert reply.result() == ["old:HOLD", "old:A", "old:B"]
 
 
+def test_a_spare_thread_gathers_its_share_of_the_load(start, gate, pool, occupy):
+    with start(gather_seconds=PATIENCE) as server:
+        held = occupy(server)
+        translate(server.rest_url, *"abcdefg")  # a load of 8 rows, so 4 for each thread
+        replies = [pool.submit(translate, server.rest_url, text) for text in "wxy"]
+        gate.wait_for_queue(server, 3)
+        assert translate(server.rest_url, "z") == ["old:Z"]
+        assert not held.done()
+        gate.opened.set()
+        assert [reply.result() for reply in replies] == [["old:W"], ["old:X"], ["old:Y"]]
+    assert [len(batch) for batch in gate.batches] == [1, 7, 4]
+
+
+def test_a_slow_request_does_not_hold_up_a_lone_one(start, gate, occupy):
+    with start() as server:
+        held = occupy(server)
+        translate(server.rest_url, *"abcdefg")
+        assert translate(server.rest_url, "z") == ["old:Z"]
+        assert not held.done()
+        gate.opened.set()
+
+
 @pytest.mark.parametrize("limit", [{"queue_rows": 2}, {"queue_bytes": 4}], ids=str)
 def test_a_full_queue_refuses_without_waiting_for_the_model(start, gate, pool, occupy, limit):
     with start(batch_threads=1, **limit) as server:

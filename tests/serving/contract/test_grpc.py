@@ -42,7 +42,7 @@ def refusal(call, *arguments, **keywords):
 
 
 def test_predict_fills_the_typed_fields_and_names_the_model(predict, name, lines):
-    reply = predict(text=[*lines, b"\xff"])
+    reply = predict(text=[*map(str.encode, lines), b"\xff"])
     assert (reply.model_spec.name, reply.model_spec.signature_name) == (name, "serving_default")
     assert reply.outputs["status"].string_val == [b"ok"] * len(lines) + [b"invalid_utf8"]
     assert len(reply.outputs["score"].float_val) == len(lines) + 1
