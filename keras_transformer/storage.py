@@ -5,6 +5,7 @@ import io
 import json
 import os
 import posixpath
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -99,20 +100,26 @@ class _Stream(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def replacing(path: Location) -> Iterator[IO[bytes]]:
-    """Yields a file that takes the place of `path` only once it is whole."""
-    partial = f"{path}.{os.getpid()}{PARTIAL}"
+def replacing_path(path: Location) -> Iterator[str]:
+    """Yields the name for a file that takes the place of `path` only once it is whole."""
+    partial = f"{path}.{uuid.uuid4().hex[:8]}{PARTIAL}"
     try:
         with failures_named(path):
             tf.io.gfile.makedirs(posixpath.dirname(str(path)) or ".")
-            with tf.io.gfile.GFile(partial, "wb") as file:
-                file.write(b"")  # GFile opens on the first write
-                with io.BufferedWriter(_Stream(file)) as stream:
-                    yield stream
+            yield partial
             sync(partial)
             tf.io.gfile.rename(partial, str(path), overwrite=True)
     finally:
         remove(partial)
+
+
+@contextlib.contextmanager
+def replacing(path: Location) -> Iterator[IO[bytes]]:
+    """`replacing_path`, opened for writing."""
+    with replacing_path(path) as partial, tf.io.gfile.GFile(partial, "wb") as file:
+        file.write(b"")  # GFile opens on the first write
+        with io.BufferedWriter(_Stream(file)) as stream:
+            yield stream
 
 
 def reading(path: Location) -> IO[bytes]:

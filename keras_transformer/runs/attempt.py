@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import json
+import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ import filelock
 from keras_transformer import console, storage
 from keras_transformer.config import ModelSettings, Precision, Settings
 from keras_transformer.corpus import DataReport, corpus_name
-from keras_transformer.errors import UserError
+from keras_transformer.errors import RunError, UserError
 from keras_transformer.exporting.description import EXTRAS, read_description
 from keras_transformer.runs.versions import Versions
 from keras_transformer.session import find_saved_model
@@ -43,6 +44,10 @@ def settled(settings: Settings, home: storage.Location) -> Settings:
     return settings.model_copy(update={"model": shape, "train": train})
 
 
+def _directory(home: storage.Location, attempt_id: str) -> str:
+    return storage.join(home, "runs", attempt_id)
+
+
 class Attempt:
     """The folder in which one training keeps its settings, vocabulary and checkpoints.
 
@@ -50,11 +55,25 @@ class Attempt:
         settings: As `settled` returns them.
     """
 
-    def __init__(self, home: storage.Location, settings: Settings, data: DataReport) -> None:
+    def __init__(
+        self, home: storage.Location, settings: Settings, data: DataReport, known_id: str = ""
+    ) -> None:
         self.home, self.settings, self.data = str(home), settings, data
+        self.id = known_id or self._new_id()
+        self.directory = _directory(home, self.id)
+
+    @classmethod
+    def reopen(cls, home: storage.Location, known_id: str) -> "Attempt":
+        """An attempt as it was last claimed, perhaps by another process."""
+        settings, data = (
+            storage.read_record(storage.join(_directory(home, known_id), name), FORMAT_VERSION)
+            for name in ("settings.json", "data.json")
+        )
+        return cls(home, Settings(**settings), DataReport(**data), known_id)
+
+    def _new_id(self) -> str:
         identity = json.dumps(self._identity(), sort_keys=True)
-        self.id = hashlib.sha256(identity.encode()).hexdigest()[:12]
-        self.directory = storage.join(home, "runs", self.id)
+        return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
     def _identity(self) -> dict[str, Any]:
         settings = self.settings
@@ -85,9 +104,15 @@ class Attempt:
                 held.enter_context(storage.locked(self.path("lock"), wait=False))
             except filelock.Timeout:
                 raise UserError(f"Another process is already training {self.directory}.") from None
+            if not self.read("revision") or self.read("settings") != self.public_settings():
+                self.write("revision", {"id": uuid.uuid4().hex})
             self.write("settings", self.public_settings())
             self.write("data", self.data.model_dump())
             yield
+
+    def revision(self) -> str:
+        """Changes whenever the attempt is claimed with other settings, such as a new budget."""
+        return storage.read_record(self.path("revision.json"), FORMAT_VERSION)["id"]
 
     def public_settings(self) -> dict[str, Any]:
         """The settings, without any password that a corpus's URL holds."""
@@ -120,9 +145,17 @@ class Attempt:
                 console.say(
                     f"The corpus has text for only {len(vocabulary):,} pieces; using those."
                 )
-        if is_chief():
-            vocabulary.save(self.directory)
+        self.keep_vocabulary(vocabulary)
         return vocabulary
+
+    def keep_vocabulary(self, vocabulary: Vocabulary) -> None:
+        """Stores the vocabulary that the checkpoints go with, which can never change."""
+        if not is_chief():
+            return
+        if not storage.exists(self.path("vocabulary.json")):
+            vocabulary.save(self.directory)
+        elif Vocabulary.load(self.directory).model_proto != vocabulary.model_proto:
+            raise RunError(f"{self.directory} was begun with another vocabulary.")
 
     @functools.cached_property
     def precision(self) -> Precision:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -59,6 +60,11 @@ class Evaluation(BaseModel):
         return list(filter(None, (result.objection(gate) for result in self.sets)))
 
 
+def length_range(source: str) -> str:
+    """The key under which a sentence counts in `SetResult.by_source_length`."""
+    return next(label for label, end in _LENGTH_RANGES.items() if len(source) < end)
+
+
 def score_set(
     name: str,
     pairs: Sequence[tuple[str, str]],
@@ -76,7 +82,7 @@ def score_set(
 
     ranges: dict[str, list[int]] = {label: [] for label in _LENGTH_RANGES}
     for row, source in enumerate(sources):
-        ranges[next(key for key, end in _LENGTH_RANGES.items() if len(source) < end)].append(row)
+        ranges[length_range(source)].append(row)
     return SetResult(
         name=name,
         scores=scores(translations),
@@ -90,12 +96,37 @@ def score_set(
     )
 
 
+class Trial(NamedTuple):
+    """The gate sets and their translations, each by the set's name."""
+
+    sets: dict[str, list[tuple[str, str]]]
+    candidate: dict[str, list[str]]
+    served: dict[str, list[str]]  # empty if no version is being served
+    served_version: int | None
+
+    def evaluation(self, langs: str | Langs) -> Evaluation:
+        results = [
+            score_set(name, pairs, self.candidate[name], self.served.get(name), langs)
+            for name, pairs in self.sets.items()
+        ]
+        return Evaluation(served_version=self.served_version, sets=results)
+
+
 def evaluate_candidate(
     candidate: storage.Location,
     home: storage.Location,
     gates: Mapping[str, Iterable[tuple[str, str]]],
     langs: str | Langs,
 ) -> Evaluation:
+    """Scores the candidate and the version being served on every gate set."""
+    return try_candidate(candidate, home, gates).evaluation(langs)
+
+
+def try_candidate(
+    candidate: storage.Location,
+    home: storage.Location,
+    gates: Mapping[str, Iterable[tuple[str, str]]],
+) -> Trial:
     """Translates every gate set with the candidate and with the version being served."""
     versions = Versions(home)
     live = versions.live()
@@ -110,8 +141,7 @@ def evaluate_candidate(
 
     new = translations_by(candidate)
     old = {} if live is None else translations_by(versions.path(live))
-    results = [score_set(name, sets[name], new[name], old.get(name), langs) for name in sets]
-    return Evaluation(served_version=live, sets=results)
+    return Trial(sets, new, old, live)
 
 
 def require_answer(candidate: storage.Location, source: str) -> None:

@@ -33,12 +33,20 @@ class Release(NamedTuple):
             console.say(f"  keras-transformer {command} {shlex.quote(str(home))}")
 
 
-def release(attempt: Attempt, candidate: storage.Location, evaluation: Evaluation) -> Release:
-    """Pushes a candidate that passes the gate, unless it is live already or was rolled back."""
+def release(
+    attempt: Attempt, candidate: storage.Location, evaluation: Evaluation, blessed: bool = True
+) -> Release:
+    """Pushes a candidate that passes the gate, unless it is live already or was rolled back.
+
+    Args:
+        blessed: The verdict of a judge besides the gate, such as a pipeline's Evaluator.
+    """
     versions, served = Versions(attempt.home), evaluation.served_version
     number = None
     if objections := evaluation.objections(attempt.settings.gate):
         outcome = f"The model was not pushed: {'; '.join(objections)}."
+    elif not blessed:
+        outcome = "The model was not pushed: the Evaluator did not bless it."
     elif withdrawn := versions.rolled_back_as(candidate):
         outcome = f"The model was not pushed: it was version {withdrawn}, which was rolled back."
     elif served is not None and versions.holds(served, candidate):
@@ -56,6 +64,14 @@ def release(attempt: Attempt, candidate: storage.Location, evaluation: Evaluatio
         }
         number = versions.push(candidate, manifest, parent=served)
         outcome = f"Pushed version {number}."
-    attempt.write("evaluation", evaluation.model_dump() | {"outcome": outcome})
+    path = None if number is None else versions.path(number)
     report = write_report(attempt, evaluation, outcome)
-    return Release(evaluation, outcome, None if number is None else versions.path(number), report)
+    verdict = {"outcome": outcome, "path": path, "report": report}
+    attempt.write("evaluation", evaluation.model_dump() | verdict)
+    return Release(evaluation, outcome, path, report)
+
+
+def last_release(attempt: Attempt) -> Release:
+    """What `release` last returned for an attempt, perhaps in another process."""
+    record = attempt.read("evaluation") or {}
+    return Release(Evaluation(**record), record["outcome"], record["path"], record["report"])

@@ -1,1 +1,1 @@
-"""The TFX pipeline, run locally or compiled for Kubeflow."""
+"""The TFX pipeline: `local.run_pipeline` runs it here, `kubeflow.spec.compile_pipeline` elsewhere."""
