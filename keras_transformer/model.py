@@ -60,7 +60,7 @@ class Transformer(TranslationTrainer):
         self.settings = shape = validated(ModelSettings, dict(settings))
         head_width = shape.d_model // shape.heads
         self.d_k, self.d_v = shape.d_k or head_width, shape.d_v or head_width
-        layer = {"d_k": self.d_k, "d_v": self.d_v}
+        layer: dict[str, Any] = {"d_k": self.d_k, "d_v": self.d_v}
         layer |= shape.model_dump(include={"d_model", "d_ff", "heads", "dropout", "norm"})
 
         def named(name: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
 # Users' text is never read as a formula, and in an SVG it stays text that a browser has fonts for.
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "font.family": "sans-serif"}
+_STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.family": "sans-serif"}
 _INCHES_PER_PIECE = 0.14
 _MAX_PIXELS = 6000
 

@@ -63,15 +63,16 @@ class Translator:
 
     def __init__(self, model: str | os.PathLike[str] | Runner) -> None:
         self._defaults: dict[str, Any] = {"beam_size": 4, "length_penalty": 0.6}
+        self.path: str | None = None  # these two are known for a local model only
         self.langs: str | None = None
         if isinstance(model, str | os.PathLike):
             from keras_transformer.exporting.description import read_description
             from keras_transformer.session import ModelSession, find_saved_model
 
-            path = find_saved_model(os.fspath(model))
-            description = read_description(path)
+            self.path = find_saved_model(os.fspath(model))
+            description = read_description(self.path)
             self._defaults, self.langs = description["decode"], description["langs"]
-            model = ModelSession(path)
+            model = ModelSession(self.path)
         self._runner: Runner = model
 
     def translate(

@@ -152,6 +152,8 @@ def _sample(pairs: Iterable[tuple[str, str]], count: int) -> list[tuple[str, str
 
 
 def _train_sentencepiece(sentences: list[str], size: int, algorithm: str) -> bytes:
+    if size <= BYTE_IDS.stop:
+        raise UserError(f"vocab.size is {size}, but marks and bytes alone take {BYTE_IDS.stop}.")
     written = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
         escape, unescape = Path(scratch, "escape.tsv"), Path(scratch, "unescape.tsv")

@@ -1,5 +1,9 @@
 """Running the command line as a user would."""
 
+import contextlib
+import json
+import os
+import socket
 import subprocess
 import sys
 
@@ -37,3 +41,37 @@ def run_command(*arguments, status=0, stdin=b"", **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def start_workers(command, count=2):
+    """Starts a command once for each worker of a cluster on loopback."""
+    with contextlib.ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+    return [
+        subprocess.Popen(
+            list(map(str, command)),
+            env=os.environ
+            | {
+                "TF_CONFIG": json.dumps(
+                    {"cluster": cluster, "task": {"type": "worker", "index": n}}
+                )
+            },
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for n in range(count)
+    ]
+
+
+def outputs_of(processes, status=0):
+    try:
+        outputs = [process.communicate(timeout=400)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [status] * len(processes), outputs
+    return outputs

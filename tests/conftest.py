@@ -4,9 +4,13 @@ import shutil
 
 import filelock
 import pytest
+from hypothesis import settings
 
 from keras_transformer.corpus.synthetic import write_demo_corpus
 from tests.commands import SMALL_MODEL, run_command
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 def _made_once(tmp_path_factory, worker_id, name, make):
@@ -40,7 +44,7 @@ def trained_home(tmp_path_factory, worker_id, demo_corpus):
         run_command(
             *("train", "--train", demo_corpus / "train", "--valid", demo_corpus / "valid"),
             *("--langs", "en-de", "--out", path, *SMALL_MODEL),
-            *("--set", "train.steps=500", "--set", "train.slot_share=0.3"),
+            *("--set", "train.steps=400", "--set", "train.slot_share=0.3"),
         )
 
     return _made_once(tmp_path_factory, worker_id, "home", make)

@@ -7,7 +7,7 @@ import queue
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from xopen import xopen
 
@@ -27,7 +27,7 @@ def available_lines(path: str, encoding: str) -> Iterator[Iterator[list[str]]]:
     require_encoding(encoding)
     if path != "-":
         require_file(Path(path))
-    text = {"encoding": encoding, "errors": "surrogateescape", "newline": "\n"}
+    text: dict[str, Any] = {"encoding": encoding, "errors": "surrogateescape", "newline": "\n"}
     if os.path.isfile(path):
         with xopen(path, threads=0, **text) as file:
             lines = _lines(file, path)

@@ -35,7 +35,9 @@ def versions(home: str, as_json: bool) -> None:
     with _versions_of(home) as found:
         states = dict.fromkeys(found.numbers(), "earlier") | {found.numbers()[-1]: "live"}
         states |= dict.fromkeys(found.rolled_back(), "rolled back")
-        rows = [found.manifest(n) | {"version": n, "state": states[n]} for n in sorted(states)]
+        rows: list[dict[str, Any]] = [
+            found.manifest(n) | {"version": n, "state": states[n]} for n in sorted(states)
+        ]
     if as_json:
         click.echo(json.dumps(rows, indent=2, ensure_ascii=False))
         return

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import tensorflow as tf
 from keras import ops
 
 from keras_transformer.layers.base import Block, Tensor, register
+from keras_transformer.layers.kernels import product
 from keras_transformer.layers.layout import Layout
 from keras_transformer.layers.projection import Projection
 
@@ -23,9 +25,8 @@ def scaled_dot_product_attention(
     queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor
 ) -> tuple[Tensor, Tensor]:
     """`softmax(Q K^T / sqrt(d_k)) V`, and the softmax's weights. `bias` hides keys."""
-    # TensorFlow folds the transpose into the product.
-    scores = ops.matmul(queries, ops.transpose(keys, [0, 1, 3, 2])) * keys.shape[-1] ** -0.5
-    weights = ops.softmax(scores + ops.cast(bias, scores.dtype))
+    scores = product(queries, keys, keys.dtype, transpose_b=True) * keys.shape[-1] ** -0.5
+    weights = tf.nn.softmax(scores + bias)
     return ops.matmul(weights, values), weights
 
 

@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+import keras
 import numpy as np
 
 from keras_transformer import storage
@@ -63,13 +64,13 @@ class Checkpoints:
         return storage.join(self._directory, f"weights-{step}.npz")
 
 
-def _training_state(model: Transformer) -> Iterator[tuple[str, np.ndarray]]:
+def _training_state(model: Transformer) -> Iterator[tuple[str, keras.Variable]]:
     yield from model.named_weights().items()
     for variable in model.optimizer.variables:
         yield f"optimizer/{variable.name}", variable
 
 
-def _write(path: str, variables: Iterable[tuple[str, np.ndarray]], progress: str = "") -> None:
+def _write(path: str, variables: Iterable[tuple[str, keras.Variable]], progress: str = "") -> None:
     entries = [("format_version", FORMAT_VERSION), *variables]
     entries += [("progress", progress)] if progress else []
     # Unlike np.savez, this holds one array in memory at a time.

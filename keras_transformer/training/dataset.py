@@ -10,6 +10,7 @@ from keras_transformer.config import TrainSettings
 from keras_transformer.corpus import clean_pairs
 from keras_transformer.layers.base import Tensor
 from keras_transformer.training.batching import Batch, Batches
+from keras_transformer.training.hardware import keep_freed_memory
 from keras_transformer.training.pair_store import PairStore
 from keras_transformer.vocabulary import Vocabulary
 
@@ -74,8 +75,12 @@ def distributed_batches(
 def _loaded(
     numbers: tf.data.Dataset, load: Callable[[int], Batch], ahead: int = 4
 ) -> tf.data.Dataset:
+    def as_arrays(number: np.ndarray) -> list[np.ndarray]:
+        keep_freed_memory()  # here, because only this runs after the iterator has started
+        return tf.nest.flatten(load(int(number)))
+
     def as_tensors(number: Tensor) -> Batch:
-        flat = tf.numpy_function(lambda n: tf.nest.flatten(load(int(n))), [number], [tf.int32] * 3)
+        flat = tf.numpy_function(as_arrays, [number], [tf.int32] * 3)
         source, decoder_input, labels = (tf.ensure_shape(ids, [None, None]) for ids in flat)
         return (source, decoder_input), labels
 

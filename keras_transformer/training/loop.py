@@ -147,6 +147,7 @@ class TrainingLoop:
             now = time.monotonic()
             # The first step also builds the graph, which would spoil the speed shown.
             if number:
+                progress.window.timed_tokens += tokens
                 progress.window.seconds += now - started
             progress.seconds, clock = progress.seconds + now - clock, now
             if progress.step % self._settings.checkpoint_steps == 0:

@@ -17,7 +17,7 @@ class LabelSmoothedCrossEntropy(keras.losses.Loss):
     """The mean loss per target token, from logits. Padding counts for nothing.
 
     The target distribution spreads `smoothing` evenly over all pieces and gives the rest to the
-    right one. `sample_weight`, by sentence or by token, scales each token's loss.
+    right one.
     """
 
     def __init__(self, smoothing: float = 0.1, **kwargs: Any) -> None:

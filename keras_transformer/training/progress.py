@@ -36,6 +36,7 @@ class Window(BaseModel):
 
     loss: float = 0.0
     tokens: float = 0.0
+    timed_tokens: float = 0.0
     seconds: float = 0.0
 
     @property
@@ -44,7 +45,7 @@ class Window(BaseModel):
 
     @property
     def tokens_per_second(self) -> float:
-        return self.tokens / self.seconds if self.seconds else 0.0
+        return self.timed_tokens / self.seconds if self.seconds else 0.0
 
 
 class Progress(BaseModel):

@@ -27,7 +27,8 @@ class Outcome(NamedTuple):
 class TranslationTrainer(keras.Model):
     """Keras's `compile`, `fit` and `evaluate`, with the loss averaged over all target tokens.
 
-    The gradient of a batch is the same however it is shared among devices and passes.
+    `sample_weight` may be by sentence or by token. The gradient of a batch is the same however it
+    is shared among devices and passes.
     """
 
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
@@ -81,6 +82,13 @@ class TranslationTrainer(keras.Model):
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.optimizer.build(self.trainable_weights)
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        # Keras would average the replicas' first batches, which fails when their sizes differ.
+        if iterator is not None and self._distribute_strategy:
+            *_, batches = next(iter(iterator))
+            data_batch = self.distribute_strategy.experimental_local_results(next(batches))[0]
+        super()._maybe_symbolic_build(data_batch=_without_weights(data_batch))
 
     def train_step(self, data: Any) -> dict[str, Tensor]:
         return self._track(self.update(data))
@@ -198,14 +206,15 @@ class _Batch(NamedTuple):
         source, decoder_input, labels = (
             tf.cast(ids, tf.int32) for ids in (source, decoder_input, labels)
         )
+        if weight is not None:
+            weight = tf.cast(weight, tf.float32)
+            by_token = weight[:, None] if weight.shape.rank == 1 else weight
+            weight = tf.broadcast_to(by_token, tf.shape(labels))
         return cls((source, decoder_input), labels, weight)
 
     def token_weights(self) -> Tensor:
         real = tf.cast(self.labels != PAD, tf.float32)
-        if self.sample_weight is None:
-            return real
-        weight = tf.cast(self.sample_weight, tf.float32)
-        return real * (weight[:, None] if weight.shape.rank == 1 else weight)
+        return real if self.sample_weight is None else real * self.sample_weight
 
     def passes_needed(self, device_tokens: int) -> Tensor:
         tokens = tf.maximum(*(tf.math.count_nonzero(ids, dtype=tf.int32) for ids in self.inputs))
@@ -214,6 +223,10 @@ class _Batch(NamedTuple):
     def every(self, stride: Tensor, first: Tensor) -> "_Batch":
         rows = tf.range(first, tf.shape(self.labels)[0], stride)
         return tf.nest.map_structure(lambda x: x if x is None else tf.gather(x, rows), self)
+
+
+def _without_weights(batch: Any) -> Any:
+    return batch[:2] if isinstance(batch, tuple) and len(batch) == 3 else batch
 
 
 def _sum_over_replicas(value: Tensor) -> Tensor:
