@@ -1,1 +1,1 @@
-"""The TFX pipeline: `local.run_pipeline` runs it here, `kubeflow.spec.compile_pipeline` elsewhere."""
+"""The TFX pipeline: `local` runs it on this machine, `kubeflow` on a cluster."""

@@ -1,8 +1,10 @@
 """Evaluator: TFMA scores the translations of candidate and served version, and blesses or not."""
 
+# ruff: noqa: RUF012  (TFX wants a spec's fields as plain class attributes)
+
 import json
 import tempfile
-from typing import Any, ClassVar
+from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
@@ -30,10 +32,12 @@ _CANDIDATE, _SERVED, _SET, _LENGTH = "candidate", "served", "gate_set", "source_
 def judge(trial: Trial, evaluation: Evaluation, gate: GateSettings, langs: str, out: str) -> bool:
     """Writes TFMA's metrics and validation to `out`, and returns whether every threshold held."""
     config = _eval_config(evaluation, gate, langs)
+    kind = tfma.constants.MATERIALIZED_PREDICTION
+    models = [tfma.EvalSharedModel(model_name=m.name, model_type=kind) for m in config.model_specs]
     with tempfile.TemporaryDirectory() as scratch:
         with beam.Pipeline(IN_PROCESS_RUNNER, argv=[]) as pipeline:
             rows = pipeline | beam.Create([_rows(trial, name) for name in trial.sets])
-            rows | tfma.ExtractEvaluateAndWriteResults(eval_config=config, output_path=scratch)
+            rows | tfma.ExtractEvaluateAndWriteResults(models, config, output_path=scratch)
         for name in storage.files_under(scratch):
             storage.copy_file(storage.join(scratch, name), storage.join(out, name))
         return tfma.load_validation_result(scratch).validation_ok
@@ -113,12 +117,12 @@ class Executor(BaseExecutor):
 
 
 class Spec(ComponentSpec):
-    PARAMETERS: ClassVar = {"custom_config": ExecutionParameter(type=str)}
-    INPUTS: ClassVar = {
+    PARAMETERS = {"custom_config": ExecutionParameter(type=str)}
+    INPUTS = {
         "examples": ChannelParameter(type=standard_artifacts.Examples),
         "model": ChannelParameter(type=standard_artifacts.Model),
     }
-    OUTPUTS: ClassVar = {
+    OUTPUTS = {
         "evaluation": ChannelParameter(type=standard_artifacts.ModelEvaluation),
         "blessing": ChannelParameter(type=standard_artifacts.ModelBlessing),
     }

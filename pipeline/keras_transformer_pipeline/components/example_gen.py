@@ -1,6 +1,8 @@
 """ExampleGen: the cleaned corpora as tf.Examples, in the splits train, eval and gate."""
 
-from typing import Any, ClassVar
+# ruff: noqa: RUF012  (TFX wants a spec's fields as plain class attributes)
+
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,9 +39,9 @@ class Executor(BeamExecutor):
 
 
 class Spec(ComponentSpec):
-    PARAMETERS: ClassVar = {"prepared": ExecutionParameter(type=str)}
-    INPUTS: ClassVar = {}
-    OUTPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
+    PARAMETERS = {"prepared": ExecutionParameter(type=str)}
+    INPUTS = {}
+    OUTPUTS = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
 
 
 class ExampleGen(BaseBeamComponent):
