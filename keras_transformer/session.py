@@ -15,10 +15,10 @@ from keras_transformer.errors import UserError
 GRAPH_FILE = "saved_model.pb"
 
 
-def version_numbers(base_path: storage.Location) -> list[int]:
-    """The numbered directories under a base path, lowest first."""
-    names = storage.children(base_path)
-    return sorted(int(name) for name in names if name.isascii() and name.isdigit())
+def version_numbers(base_path: storage.Location) -> dict[int, str]:
+    """The numbered directories under a base path, lowest first, each with its path."""
+    names = [name for name in storage.children(base_path) if name.isascii() and name.isdigit()]
+    return {int(name): storage.join(base_path, name) for name in sorted(names, key=int)}
 
 
 def base_path_of(model: storage.Location) -> str:
@@ -29,8 +29,7 @@ def base_path_of(model: storage.Location) -> str:
 
 def find_saved_model(model: storage.Location) -> str:
     """The SavedModel meant by a run's directory, a base path or a SavedModel's own path."""
-    base_path = base_path_of(model)
-    versions = [storage.join(base_path, str(number)) for number in version_numbers(base_path)]
+    versions = version_numbers(base_path_of(model)).values()
     for path in [str(model), *reversed(versions)]:
         if storage.exists(storage.join(path, GRAPH_FILE)):
             return path

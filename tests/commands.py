@@ -12,7 +12,8 @@ COMMAND = [sys.executable, "-m", "keras_transformer"]
 
 def assignments(**settings):
     """`train_steps=5` becomes `--set train.steps=5`."""
-    pairs = (f"{key.replace('_', '.', 1)}={value}" for key, value in settings.items())
+    given = {key: value for key, value in settings.items() if value is not None}
+    pairs = (f"{key.replace('_', '.', 1)}={value}" for key, value in given.items())
     return [part for pair in pairs for part in ("--set", pair)]
 
 

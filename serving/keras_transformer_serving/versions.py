@@ -34,8 +34,7 @@ def _stamp(path: str) -> _Stamp:
 
 def _candidates(base_path: str) -> dict[int, str]:
     """The path of each version, highest first. The protocol's numbers have 64 bits."""
-    numbers = [number for number in reversed(version_numbers(base_path)) if number < 2**63]
-    return {number: storage.join(base_path, str(number)) for number in numbers}
+    return {n: path for n, path in reversed(version_numbers(base_path).items()) if n < 2**63}
 
 
 class Versions:

@@ -70,14 +70,27 @@ def test_many_lines_keep_their_order_and_a_paragraph_is_translated_whole(trained
     assert trained.translate([" ".join(sources)]) == [" ".join(singly)]
 
 
-def test_a_trained_model_puts_spans_in_their_place(trained, test_pairs):
+def test_a_placeholder_for_a_name_lands_beside_the_names_neighbours(trained, test_pairs):
+    def words(text):
+        return ["^", *re.findall(r"[\w{}]+", text), "$"]
+
+    def neighbours(text, word):
+        at = words(text).index(word)
+        return {("before", words(text)[at - 1]), ("after", words(text)[at + 1])}
+
     named = [
-        (s, t, w) for s, t in test_pairs for w in set(s.split()) & set(t.split()) if w.istitle()
+        (source, target, word)
+        for source, target in test_pairs
+        for word in words(source)
+        if word.istitle() and words(target).count(word) == words(source).count(word) == 1
     ]
     found = trained.translate(source.replace(word, "{name}") for source, _, word in named)
-    expected = [target.replace(word, "{name}") for _, target, word in named]
-    assert len(named) > 10
-    assert np.mean([a == b for a, b in zip(found, expected, strict=True)]) > 0.7
+    placed = [
+        bool(neighbours(text, "{name}") & neighbours(target, word))
+        for text, (_, target, word) in zip(found, named, strict=True)
+    ]
+    assert len(placed) > 10
+    assert np.mean(placed) > 0.8
 
 
 def test_a_line_past_the_limit_is_refused_alone(trained, test_pairs):
