@@ -44,7 +44,7 @@ class ModelSettings(Section):
 class VocabSettings(Section):
     size: int = Field(gt=0)
     algorithm: Literal["bpe", "unigram"] = "bpe"
-    sample_pairs: int = Field(500_000, gt=0)
+    sample_pairs: int = Field(200_000, gt=0)
 
 
 class TrainSettings(Section):

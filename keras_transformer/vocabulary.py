@@ -64,7 +64,7 @@ class Vocabulary:
         *,
         langs: str | Langs | None = None,
         algorithm: Literal["bpe", "unigram"] = "bpe",
-        sample_pairs: int = 500_000,
+        sample_pairs: int = 200_000,
     ) -> "Vocabulary":
         """Learns `size` pieces from both sides, or as many as a small corpus supports.
 
