@@ -94,16 +94,22 @@ class Attempt:
         return storage.join(self.directory, name)
 
     @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keeps other processes off this attempt, and records its settings. Only for the chief."""
-        if not is_chief():
-            yield
-            return
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes off this attempt."""
         with contextlib.ExitStack() as held:
             try:
                 held.enter_context(storage.locked(self.path("lock"), wait=False))
             except filelock.Timeout:
                 raise UserError(f"Another process is already training {self.directory}.") from None
+            yield
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Locks this attempt and records its settings. Only for the chief."""
+        if not is_chief():
+            yield
+            return
+        with self.locked():
             if not self.read("revision") or self.read("settings") != self.public_settings():
                 self.write("revision", {"id": uuid.uuid4().hex})
             self.write("settings", self.public_settings())

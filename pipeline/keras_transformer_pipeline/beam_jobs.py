@@ -36,7 +36,8 @@ class BeamExecutor(BaseBeamExecutor):
     """
 
     def __init__(self, context: BaseBeamExecutor.Context) -> None:
-        self._flags, context.beam_pipeline_args = context.beam_pipeline_args or [], []
+        self._flags = list(map(str, context.beam_pipeline_args or []))
+        context.beam_pipeline_args = []
         super().__init__(context)
 
     def _make_beam_pipeline(self) -> beam.Pipeline:

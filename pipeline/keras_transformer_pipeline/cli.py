@@ -1,5 +1,6 @@
 """`pipeline run` and `pipeline compile`."""
 
+import json
 from typing import Any
 
 import click
@@ -35,6 +36,69 @@ def run(out: str, beam_options: tuple[str, ...], **arguments: Any) -> None:
         from keras_transformer_pipeline.local import run_pipeline
 
         run_pipeline(settings, out, beam_options)
+
+
+@pipeline.command("compile")
+@settings_options
+@beam_option
+@click.option("--image", required=True, help="The image built from the root Dockerfile.")
+@click.option(
+    "--root",
+    required=True,
+    metavar="URI",
+    help="The model's home: a gs:// URI, or the path at which to mount --pvc.",
+)
+@click.option(
+    "--target", type=click.Choice(["kubeflow", "vertex"]), default="kubeflow", show_default=True
+)
+@click.option("--pvc", metavar="NAME", help="A volume claim, for clusters without a bucket.")
+@click.option("--gpus", type=int, default=0, help="For the Trainer.")
+@click.option("--gpu-type", help="Like NVIDIA_TESLA_A100 on Vertex AI.  [default: nvidia.com/gpu]")
+@click.option("--cpus", type=float, help="For the Trainer.")
+@click.option("--memory", type=float, metavar="GB", help="For the Trainer.")
+@click.option("-o", "--output", required=True, metavar="FILE.yaml")
+def compile_spec(output: str, beam_options: tuple[str, ...], **arguments: Any) -> None:
+    """Write a spec for Kubeflow Pipelines 2 or Vertex AI.
+
+    The corpora become the defaults of the run-time parameters train, valid and gate.
+    """
+    from keras_transformer import console
+    from keras_transformer.config import validated
+    from keras_transformer_pipeline.kubeflow.cluster import Cluster
+
+    _require_tfx()
+    cluster = validated(Cluster, {key: arguments.pop(key) for key in Cluster.model_fields})
+    settings = settings_from(**arguments)
+    with console.framework_noise_to():
+        from keras_transformer_pipeline.kubeflow.spec import compile_pipeline
+
+        compile_pipeline(settings, cluster, output, beam_options)
+    console.say(f"Wrote {output}.")
+    if cluster.root.startswith("/") and not cluster.pvc:
+        console.say(f"Without --pvc, the cluster itself must give every task {cluster.root}.")
+
+
+@pipeline.command(hidden=True)
+@click.argument("invocation", type=json.loads)
+def intake(invocation: dict[str, Any]) -> None:
+    """The command of a compiled spec's first task."""
+    from keras_transformer_pipeline.kubeflow.tasks import run_intake
+
+    run_intake(invocation)
+
+
+@pipeline.command(hidden=True, context_settings={"ignore_unknown_options": True})
+@click.option("--home", required=True)
+@click.option("--types", required=True, type=json.loads)
+@click.option("--executor_class_path", "executor", required=True)
+@click.option("--json_serialized_invocation_args", "invocation", required=True, type=json.loads)
+@click.option("--json_serialized_inputs_spec_args", "inputs_spec", required=True)
+@click.argument("beam_flags", nargs=-1, type=click.UNPROCESSED)
+def step(**arguments: Any) -> None:
+    """The command of a compiled spec's other tasks."""
+    from keras_transformer_pipeline.kubeflow.tasks import run_step
+
+    run_step(**arguments)
 
 
 def _require_tfx() -> None:

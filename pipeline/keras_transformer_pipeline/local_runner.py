@@ -1,25 +1,24 @@
 """Runs the steps on LocalDagRunner, with ML Metadata in SQLite."""
 
 import contextlib
+import copy
 import datetime
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from ml_metadata.proto import metadata_store_pb2
+from ml_metadata.proto import ConnectionConfig, Execution
 from tfx.dsl.compiler import compiler, constants
 from tfx.orchestration import metadata, pipeline
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
-from tfx.proto.orchestration import pipeline_pb2
 
 from keras_transformer import console, storage
 from keras_transformer.errors import RunError
 from keras_transformer_pipeline.beam_jobs import beam_flags
 from keras_transformer_pipeline.dag import NEVER_CACHED, PIPELINE_NAME, make_steps
 from keras_transformer_pipeline.intake import Plan
-
-Execution = metadata_store_pb2.Execution
 
 
 def run_steps(plan: Plan, directory: str, beam_options: Sequence[str]) -> None:
@@ -46,9 +45,9 @@ def run_steps(plan: Plan, directory: str, beam_options: Sequence[str]) -> None:
                 raise RunError(f"{step.id} did not find its inputs; delete {directory} and retry.")
 
 
-def _only(step: str, whole: pipeline_pb2.Pipeline) -> pipeline_pb2.Pipeline:
-    part = pipeline_pb2.Pipeline()
-    part.CopyFrom(whole)
+def _only(step: str, whole: Any) -> Any:
+    """A copy of a compiled pipeline that skips all other steps."""
+    part = copy.deepcopy(whole)
     for node in (entry.pipeline_node for entry in part.nodes):
         node.execution_options.caching_options.enable_cache = step not in NEVER_CACHED
         if node.node_info.id != step:
@@ -56,11 +55,12 @@ def _only(step: str, whole: pipeline_pb2.Pipeline) -> pipeline_pb2.Pipeline:
     return part
 
 
-def _last_state(connection: metadata_store_pb2.ConnectionConfig, run_id: str) -> int:
+def _last_state(connection: ConnectionConfig, run_id: str) -> int:
     with metadata.Metadata(connection) as handle:
         run = handle.store.get_context_by_type_and_name(
             constants.PIPELINE_RUN_CONTEXT_TYPE_NAME, run_id
         )
+        assert run
         executions = handle.store.get_executions_by_context(run.id)
     return max(executions, key=lambda execution: execution.id).last_known_state
 

@@ -7,8 +7,8 @@ from typing import Any
 from tfx import components
 from tfx.components.pusher import executor
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
-from tfx.proto import pusher_pb2
 from tfx.types import BaseChannel
+from tfx.v1.proto import PushDestination
 
 from keras_transformer import storage
 from keras_transformer.runs.gate import Evaluation
@@ -36,5 +36,5 @@ class Pusher(components.Pusher):
 
     def __init__(self, model: BaseChannel, blessing: BaseChannel, revision: str) -> None:
         # The destination is the attempt's home.
-        super().__init__(model, blessing, push_destination=pusher_pb2.PushDestination())
+        super().__init__(model, blessing, push_destination=PushDestination())
         self.exec_properties["custom_config"] = revision

@@ -8,10 +8,14 @@ import pyarrow as pa
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the tokenizer's ops on Beam's workers)
 import tensorflow_transform as tft
+from tensorflow_metadata.proto.v0.schema_pb2 import Schema
+from tensorflow_transform.impl_helper import analyze_in_place, get_type_specs_from_feature_specs
+from tensorflow_transform.tf_metadata.metadata_io import write_metadata
+from tensorflow_transform.tf_metadata.schema_utils import schema_as_feature_spec
 from tfx import components
-from tfx.components.transform import executor
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.types import BaseChannel
+from tfx.utils import io_utils
 
 from keras_transformer import storage
 from keras_transformer.vocabulary import Vocabulary
@@ -25,15 +29,27 @@ def vocabulary_directory(transform_graph: str) -> str:
 
 
 def preprocessing_fn(
-    inputs: dict[str, tf.Tensor], custom_config: dict[str, str]
+    inputs: dict[str, tf.Tensor], vocabulary: Vocabulary
 ) -> dict[str, tf.RaggedTensor]:
-    tokenizer = tft.make_and_track_object(
-        lambda: Vocabulary.load(custom_config["vocabulary"]).graph_tokenizer(), "tokenizer"
-    )
+    tokenizer = tft.make_and_track_object(vocabulary.graph_tokenizer, "tokenizer")
     return {
         ids: tf.cast(tokenizer.tokenize(inputs[text]), tf.int64)
         for ids, text in ((shards.SOURCE_IDS, shards.SOURCE), (shards.TARGET_IDS, shards.TARGET))
     }
+
+
+def write_graph(vocabulary: Vocabulary, schema: Schema, transform_graph: str) -> None:
+    vocabulary.save(vocabulary_directory(transform_graph))
+    raw_metadata = storage.join(transform_graph, tft.TFTransformOutput.RAW_METADATA_DIR)
+    write_metadata(tft.DatasetMetadata(schema), raw_metadata)
+    features = schema_as_feature_spec(schema).feature_spec
+    analyze_in_place(
+        functools.partial(preprocessing_fn, vocabulary=vocabulary),
+        force_tf_compat_v1=False,
+        feature_specs=features,
+        type_specs=get_type_specs_from_feature_specs(features),
+        transform_output_path=transform_graph,
+    )
 
 
 @functools.lru_cache(maxsize=1)
@@ -53,17 +69,17 @@ def apply_graph(text_shard: str, id_shard: str, transform_graph: str) -> None:
     shards.write_shard(id_shard, map(transformed, shards.record_batches([text_shard])))
 
 
-class Executor(BeamExecutor, executor.Executor):
+class Executor(BeamExecutor):
+    """The stock one would hold the corpus in memory on a local runner, and lose its order."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
-        [examples], [graph] = inputs["examples"], outputs["transform_graph"]
+        [examples], [schema] = inputs["examples"], inputs["schema"]
+        [graph] = outputs["transform_graph"]
         attempt = open_attempt(json.loads(properties["custom_config"]))
         # The tokenizer's op needs its model when the graph is built, too early for an analyzer.
         train = shards.read_text(shards.split_directory(examples.uri, shards.TRAIN))
-        attempt.vocabulary(train).save(vocabulary_directory(graph.uri))
-        config = json.dumps({"vocabulary": vocabulary_directory(graph.uri)})
-        # The stock executor only writes the graph: applying it there holds the corpus in memory
-        # on a local runner, and loses the order of the pairs.
-        super().Do(inputs, {"transform_graph": [graph]}, properties | {"custom_config": config})
+        expected = io_utils.SchemaReader().read(io_utils.get_only_uri_in_dir(schema.uri))
+        write_graph(attempt.vocabulary(train), expected, graph.uri)
         [transformed] = outputs["transformed_examples"]
         splits = (shards.TRAIN, shards.VALID)
         self.convert_shards(examples.uri, transformed, splits, apply_graph, graph.uri)

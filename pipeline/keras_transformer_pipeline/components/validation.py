@@ -15,14 +15,15 @@ from keras_transformer.errors import RunError
 from keras_transformer_pipeline.shards import TEXT_FEATURES
 
 
-@component
-def SchemaGen(schema: OutputArtifact[Schema]) -> None:  # type: ignore[valid-type]
+@component  # type: ignore[call-overload]
+def SchemaGen(schema: OutputArtifact[Schema]) -> None:  # type: ignore[type-arg]
     """States the schema. One inferred from the examples would agree with any fault in them."""
     expected = schema_pb2.Schema()
     for name in TEXT_FEATURES:
         always = {"min_fraction": 1.0, "min_count": 1}
         expected.feature.add(name=name, type=schema_pb2.BYTES, presence=always, shape={})
-    storage.write_bytes(storage.join(schema.uri, "schema.pbtxt"), str(expected).encode())
+    path = storage.join(schema.uri, "schema.pbtxt")  # type: ignore[attr-defined]
+    storage.write_bytes(path, str(expected).encode())
 
 
 class Executor(executor.Executor):

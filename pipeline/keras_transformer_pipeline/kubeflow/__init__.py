@@ -1,0 +1,1 @@
+"""Kubeflow Pipelines 2 and Vertex AI: the spec, and what its containers run."""
