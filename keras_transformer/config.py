@@ -16,6 +16,8 @@ from keras_transformer.langs import Langs
 MAX_BEAM_SIZE = 16
 MAX_LENGTH_PENALTY = 5.0
 PRESETS = tomllib.loads(files(__package__).joinpath("presets.toml").read_text())
+# In place of the preset's values, whose rates would wreck a trained model.
+_FINE_TUNING = {"model": {"dropout": 0.1}, "train": {"peak_rate": 0.0005, "warmup_steps": 100}}
 
 Precision = Literal["float32", "bfloat16", "float16"]
 SectionT = TypeVar("SectionT", bound=BaseModel)
@@ -108,6 +110,9 @@ def load_settings(
     given = [_read_recipe(Path(recipe)) if recipe else {}, _nest(overrides or {})]
     preset = given[1].get("preset") or given[0].get("preset") or "tiny"
     values = {"preset": preset, **preset_values(preset)}
+    train = _merge(*given).get("train")
+    if isinstance(train, dict) and train.get("init_from"):
+        values = _merge(values, _FINE_TUNING)
     for layer in given:
         train = layer.get("train")
         if isinstance(train, dict) and {"steps", "minutes"} & set(train):

@@ -23,6 +23,12 @@ def test_a_budget_in_minutes_replaces_the_presets_steps():
     assert (train.steps, train.minutes) == (5, 90)
 
 
+def test_fine_tuning_is_gentle_unless_told_otherwise():
+    tuning = DATA | {"train.init_from": "model"}
+    assert load_settings(overrides=tuning).train.peak_rate == 0.0005
+    assert load_settings(overrides=tuning | {"train.peak_rate": 0.1}).train.peak_rate == 0.1
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

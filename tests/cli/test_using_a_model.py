@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 from keras_transformer import read_corpus
 from keras_transformer.cli.line_stream import available_lines
 from keras_transformer.cli.main import main
+from keras_transformer_serving.server import Server
 from tests.commands import COMMAND, run_command
 
 
@@ -58,6 +60,30 @@ def test_nbest_lines_have_number_score_and_text(trained_home, pairs, tmp_path):
     assert [row[0] for row in rows] == ["1", "1", "2", "2"]
     assert rows[0][2] == pairs[0][1]
     assert 0 > float(rows[0][1]) > float(rows[1][1])
+
+
+def test_a_server_gives_the_same_lines_over_either_protocol(trained_home, pairs, tmp_path):
+    path = tmp_path / "input"
+    path.write_bytes(f"{pairs[0][0]} {pairs[1][0]}\n\n<b>{{x}}</b> 🙂\n".encode() + b"\xff\n")
+    local = invoke("translate", trained_home, path, status=1)
+    assert local.stdout.startswith(f"{pairs[0][1]} {pairs[1][1]}\n\n<b>{{x}}</b> 🙂\n")
+    with Server(trained_home) as server:
+        for url in (server.rest_url, server.grpc_url):
+            assert invoke("translate", "--server", url, path, status=1).stdout == local.stdout
+
+
+def test_versions_can_be_listed_rolled_back_and_pruned(trained_home, tmp_path):
+    for number in range(1, 5):
+        shutil.copytree(trained_home / "serving/1", tmp_path / f"serving/{number}")
+    assert "version 3 is live" in invoke("rollback", tmp_path).stdout
+    assert invoke("prune", tmp_path).stdout == "Deleted versions: 1.\n"
+    listed = json.loads(invoke("versions", tmp_path, "--json").stdout)
+    assert [(row["version"], row["state"]) for row in listed] == [
+        (2, "earlier"),
+        (3, "live"),
+        (4, "rolled back"),
+    ]
+    assert "(valid)" in invoke("versions", tmp_path).stdout.splitlines()[2]
 
 
 def test_evaluating_a_model_equals_evaluating_its_output(trained_home, demo_corpus, tmp_path):
