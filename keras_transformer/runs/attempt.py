@@ -4,6 +4,8 @@ import contextlib
 import functools
 import hashlib
 import json
+import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -32,6 +34,12 @@ def settled(settings: Settings, home: storage.Location) -> Settings:
 
     The result names one SavedModel to start from, and has that model's shape.
     """
+    whole_path = os.path.abspath(home) if storage.is_local(home) else str(home)
+    if re.search(r"\[.+\]|\\", whole_path):  # its checkpoint reader takes a path for a pattern
+        raise UserError(
+            f"TensorFlow cannot load a model from a path with brackets or a backslash, such as "
+            f"{whole_path}; choose another --out."
+        )
     served = Versions(home).live_path()
     if served and (langs := read_description(served)["langs"]) != str(settings.langs):
         raise UserError(f"{home} is the home of a model for {langs}; choose another --out.")
