@@ -63,7 +63,7 @@ class TrainSettings(Section):
     average_checkpoints: int = Field(gt=0)
     patience: int = Field(0, ge=0)  # checkpoints without a better validation loss; 0: no limit
     bleu_sentences: int = Field(200, ge=0)
-    slot_share: float = Field(0.05, ge=0, le=1)
+    slot_share: float = Field(0.12, ge=0, le=1)
     precision: Literal["auto"] | Precision = "auto"
     seed: int = Field(1, ge=0, lt=2**31)
     init_from: str | None = None

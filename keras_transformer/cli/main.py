@@ -1,5 +1,7 @@
 """The top-level command: finds sub-commands and turns failures into one sentence."""
 
+import os
+import platform
 import sys
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -59,3 +61,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="keras-transformer-nmt")
 def main() -> None:
     """Train, evaluate and serve Transformer translation models."""
+    # TensorFlow turns oneDNN on for recent CPUs only, but it trains faster on older ones too.
+    trains = click.get_current_context().invoked_subcommand in ("train", "pipeline")
+    if trains and platform.machine() == "x86_64":
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -49,7 +49,7 @@ def settled(settings: Settings, home: storage.Location) -> Settings:
     parent = read_description(path)
     shape = ModelSettings(**parent["model"] | {"dropout": settings.model.dropout})
     train = settings.train.model_copy(update={"init_from": path})
-    return settings.model_copy(update={"model": shape, "train": train})
+    return settings.model_copy(update={"preset": parent["preset"], "model": shape, "train": train})
 
 
 def _directory(home: storage.Location, attempt_id: str) -> str:

@@ -5,6 +5,7 @@ It stands in for `model.fit`, which neither runs on several workers nor resumes 
 
 import contextlib
 import enum
+import functools
 import math
 import signal
 import threading
@@ -109,9 +110,10 @@ class TrainingLoop:
             candidates[f"the weights of step {best.step:,}"] = lambda: checkpoints.weights(
                 best.step
             )
-        if earlier:
-            name = f"the average of the last {len(earlier) + 1} checkpoints"
-            candidates[name] = lambda: checkpoints.average(earlier, current)
+        # A model that is still improving fast does better with a shorter average.
+        for steps in filter(None, (earlier, earlier[: len(earlier) // 2])):
+            name = f"the average of the last {len(steps) + 1} checkpoints"
+            candidates[name] = functools.partial(checkpoints.average, steps, current)
         losses = {}
         for name, weights in candidates.items():
             self._validator.load(weights())

@@ -94,9 +94,16 @@ class SlotLessons:
             space = [self._space] if self._starts_word[ids[word.start]] else []
             return _Edit(word.start, _REPLACE, word.stop, space)
 
-        # Placeholders mostly stand for names, numbers and things, so rare words go first.
+        # Placeholders mostly stand for names, numbers and things: words that are rare, or spelled
+        # alike in both languages. But any word may be drawn.
+        alike_first = rng.random() < 0.5
+
+        def commonness(link: Link) -> float:
+            alike = [source[n] for n in link.source] == [target[n] for n in link.target]
+            return 1 if alike and alike_first else link.frequency**0.25
+
         sure = [link for link in links if link.score >= _MIN_SCORE]
-        sure.sort(key=lambda link: rng.exponential() * link.frequency**0.5)
+        sure.sort(key=lambda link: rng.exponential() * commonness(link))
         count = min(_draw(_VALUE_COUNTS, rng), word_count // 2)
         return [
             (replace(source, link.source), replace(target, link.target)) for link in sure[:count]

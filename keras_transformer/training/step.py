@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_transformer.config import TrainSettings
 from keras_transformer.layers.base import Tensor
 from keras_transformer.layers.layout import SentenceLayout
+from keras_transformer.training.hardware import passes_at_once
 from keras_transformer.training.loss import LabelSmoothedCrossEntropy
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.vocabulary import PAD
@@ -127,10 +128,12 @@ class TranslationTrainer(keras.Model):
             gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
             return [loss, *map(tf.convert_to_tensor, gradients)]
 
-        if self.device_tokens is None:
+        # Metrics and custom losses may keep state, so their passes take turns.
+        at_once = passes_at_once() if self._needs_no_logits else 1
+        if self.device_tokens is None and at_once == 1:
             loss, *gradients = one_pass(batch, 0)
         else:
-            passes = batch.passes_needed(self.device_tokens)
+            passes = batch.passes_needed(self.device_tokens or tf.int32.max, at_once)
 
             def add_pass(index: Tensor, sums: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
                 terms = one_pass(batch.every(passes, index), index)
@@ -141,7 +144,7 @@ class TranslationTrainer(keras.Model):
 
             zeros = [tf.zeros(shape) for shape in [(), *(weight.shape for weight in weights)]]
             _, (loss, *gradients) = tf.while_loop(
-                lambda index, _: index < passes, add_pass, (0, zeros), parallel_iterations=1
+                lambda index, _: index < passes, add_pass, (0, zeros), parallel_iterations=at_once
             )
         return gradients, Outcome(_sum_over_replicas(loss), totals[0])
 
@@ -216,9 +219,9 @@ class _Batch(NamedTuple):
         real = tf.cast(self.labels != PAD, tf.float32)
         return real if self.sample_weight is None else real * self.sample_weight
 
-    def passes_needed(self, device_tokens: int) -> Tensor:
+    def passes_needed(self, device_tokens: int, at_once: int) -> Tensor:
         tokens = tf.maximum(*(tf.math.count_nonzero(ids, dtype=tf.int32) for ids in self.inputs))
-        return tf.minimum(-(-tokens // device_tokens), tf.shape(self.labels)[0])
+        return tf.minimum(-(-tokens // device_tokens) * at_once, tf.shape(self.labels)[0])
 
     def every(self, stride: Tensor, first: Tensor) -> "_Batch":
         rows = tf.range(first, tf.shape(self.labels)[0], stride)
