@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo test lint pins
+.PHONY: setup demo test lint bench pins
 
 setup: $(INSTALLED)
 
@@ -22,6 +22,10 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# docs/speed.md says what to pass in ARGS.
+bench: setup
+	$(BIN)/python -m benchmarks.side_by_side $(ARGS)
 
 # Rewrites requirements.txt from pyproject.toml. Needs uv.
 pins:

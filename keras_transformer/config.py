@@ -73,6 +73,7 @@ class DecodeSettings(Section):
     beam_size: int = Field(4, ge=1, le=MAX_BEAM_SIZE)
     length_penalty: float = Field(0.6, ge=0, le=MAX_LENGTH_PENALTY)
     extra_length: int = Field(50, ge=1)
+    exact: bool = False  # take no shortcuts, however little they cost
 
 
 class GateSettings(Section):

@@ -14,8 +14,9 @@ from keras_transformer.layers.decoder import DecoderLayer, DecoderTrace
 from keras_transformer.layers.dropout import Dropout, branch
 from keras_transformer.layers.embedding import SharedEmbedding
 from keras_transformer.layers.encoder import EncoderLayer
-from keras_transformer.layers.layout import Layout, SentenceLayout
+from keras_transformer.layers.layout import Layout
 from keras_transformer.layers.positions import LearnedPositions, SinusoidalPositions
+from keras_transformer.layers.projection import Projection
 from keras_transformer.layers.residual import LayerNorm
 from keras_transformer.training.hardware import best_precision, policy_name
 from keras_transformer.training.step import TranslationTrainer
@@ -45,6 +46,7 @@ class Transformer(TranslationTrainer):
         settings: The fields of `ModelSettings`.
         preset: Whose training recipe a bare `compile()` follows.
         seed: Decides the dropout masks of `fit`. Drawn from Python's `random` unless set.
+        for_decoding: See `decoding_copy`.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Transformer(TranslationTrainer):
         settings: ModelSettings | dict[str, Any],
         preset: str = "base",
         seed: int | None = None,
+        for_decoding: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(seed=seed, **{"name": "transformer", **kwargs, "autocast": False})
@@ -64,7 +67,7 @@ class Transformer(TranslationTrainer):
         layer |= shape.model_dump(include={"d_model", "d_ff", "heads", "dropout", "norm"})
 
         def named(name: str) -> dict[str, Any]:
-            return {"name": name, "dtype": self.dtype_policy}
+            return {"name": name, "dtype": self.dtype_policy, "for_decoding": for_decoding}
 
         def final_norm(name: str) -> LayerNorm | None:
             return LayerNorm(shape.d_model, **named(name)) if shape.norm == "pre" else None
@@ -120,7 +123,7 @@ class Transformer(TranslationTrainer):
         self, source: Tensor, seed: Tensor = None, training: bool = False
     ) -> tuple[Memory, list[Tensor]]:
         """Runs the encoder on padded ids. Also returns each layer's attention weights."""
-        layout = SentenceLayout(source, self.settings.heads)
+        layout = Layout(source, self.settings.heads)
         bias, all_weights = layout.padding_bias(), []
         x = self.embed(layout.ids, layout.positions, seed, training)
         for depth, layer in enumerate(self.encoder, 1):
@@ -162,16 +165,16 @@ class Transformer(TranslationTrainer):
 
     def decode_sentences(
         self, decoder_input: Tensor, memory: Memory, seed: Tensor = None, training: bool = False
-    ) -> tuple[Tensor, SentenceLayout, list[DecoderTrace]]:
+    ) -> tuple[Tensor, Layout, list[DecoderTrace]]:
         """Runs the decoder on whole padded sentences, each position seeing only its past."""
-        layout = SentenceLayout(decoder_input, self.settings.heads)
+        layout = Layout(decoder_input, self.settings.heads)
         x = self.embed(layout.ids, layout.positions, seed, training)
         x, traces = self.decode(x, layout, layout.causal_bias(), memory, None, seed, training)
         return x, layout, traces
 
     def final_states(
         self, inputs: Sequence[Tensor], seed: Tensor = None, training: bool = False
-    ) -> tuple[Tensor, SentenceLayout]:
+    ) -> tuple[Tensor, Layout]:
         source, decoder_input = inputs
         memory, _ = self.encode(source, branch(seed, 0), training)
         return self.decode_sentences(decoder_input, memory, branch(seed, 1), training)[:2]
@@ -191,14 +194,35 @@ class Transformer(TranslationTrainer):
 
     def named_weights(self) -> dict[str, keras.Variable]:
         """The weights under the names that checkpoints and exports store them by."""
-        return {weight.path.split(f"{self.name}/", 1)[1]: weight for weight in self.weights}
+        return {self._name_of(weight): weight for weight in self.weights}
 
     def weight_values(self) -> dict[str, np.ndarray]:
-        return {name: weight.numpy() for name, weight in self.named_weights().items()}
+        values = {name: weight.numpy() for name, weight in self.named_weights().items()}
+        return values | {name: values[name][:, :-n] for name, n in self._spare_columns().items()}
 
     def assign_weights(self, values: dict[str, np.ndarray]) -> None:
+        spare = self._spare_columns()
         for name, weight in self.named_weights().items():
-            weight.assign(values[name])
+            value = values[name]
+            weight.assign(np.pad(value, [(0, 0), (0, spare[name])]) if name in spare else value)
+
+    def decoding_copy(self) -> "Transformer":
+        """The same weights without optimizer, replicas or mixed precision, stored for searching."""
+        copy = Transformer(
+            self.vocab_size, self.settings, self.preset, self.seed, True, dtype="float32"
+        )
+        copy.assign_weights(self.weight_values())
+        return copy
+
+    def _spare_columns(self) -> dict[str, int]:
+        return {
+            self._name_of(layer.kernel): layer.spare_columns
+            for layer in self._flatten_layers()
+            if isinstance(layer, Projection) and layer.spare_columns
+        }
+
+    def _name_of(self, weight: keras.Variable) -> str:
+        return weight.path.split(f"{self.name}/", 1)[1]
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -80,9 +80,10 @@ class Translator:
         lines: Iterable[Text],
         beam_size: int | None = None,
         length_penalty: float | None = None,
+        exact: bool = False,
     ) -> list[str]:
         """One translation a line. A refused line raises `UserError`; `results` does not."""
-        results = self.results(lines, beam_size, length_penalty)
+        results = self.results(lines, beam_size, length_penalty, exact)
         for number, result in enumerate(results, 1):
             if result.status != "ok":
                 raise UserError(refusal(number, result.status))
@@ -93,9 +94,13 @@ class Translator:
         lines: Iterable[Text],
         beam_size: int | None = None,
         length_penalty: float | None = None,
+        exact: bool = False,
     ) -> list[Translation]:
-        """Each line's translation with its score and status."""
-        plain = beam_size is None and length_penalty is None
+        """Each line's translation with its score and status.
+
+        `exact`, or either option, runs the search without the export's shortcuts.
+        """
+        plain = beam_size is None and length_penalty is None and not exact
         signature = "serving_default" if plain else "translate_with_options"
         options = {} if plain else self._options(beam_size, length_penalty)
         return [

@@ -76,7 +76,7 @@ class Vocabulary:
         langs = langs or getattr(corpus, "langs", None)
         if langs is None:
             raise UserError("Vocabulary.learn needs langs, like langs='en-de', for plain pairs.")
-        pairs = [pair for pair in _sample(corpus, sample_pairs) if all(map(str.strip, pair))]
+        pairs = [pair for pair in sample_of(corpus, sample_pairs) if all(map(str.strip, pair))]
         if not pairs:
             raise UserError("The corpus holds no text to learn a vocabulary from.")
         sentences = [text for pair in pairs for text in pair]
@@ -139,7 +139,7 @@ class Vocabulary:
         return cls(storage.read_bytes(storage.join(directory, "vocabulary.model")), **record)
 
 
-def _sample(pairs: Iterable[tuple[str, str]], count: int) -> list[tuple[str, str]]:
+def sample_of(pairs: Iterable[tuple[str, str]], count: int) -> list[tuple[str, str]]:
     """A reservoir sample with a fixed seed, so equal corpora give equal vocabularies."""
     draw = random.Random(0).random
     reservoir: list[tuple[str, str]] = []

@@ -1,8 +1,10 @@
 import math
+import random
 
 import pytest
 
 from keras_transformer import UserError, score_translations
+from keras_transformer.evaluation import paired_bootstrap
 
 
 def bleu(precisions, length=1, reference_length=1):
@@ -44,3 +46,19 @@ def test_tokenize_none_leaves_punctuation_attached():
 def test_unequal_counts_are_refused():
     with pytest.raises(UserError, match="2 lines"):
         score_translations(["a", "b"], [["a"]], "en-de")
+
+
+def test_the_bootstrap_tells_a_real_difference_from_chance():
+    references = [f"a b c d {n}" for n in range(400)]
+
+    def system(share_right, seed):
+        right = set(random.Random(seed).sample(references, round(400 * share_right)))
+        return [line if line in right else "v w x y z" for line in references]
+
+    systems = [system(0.5, 0), system(0.51, 1), system(0.7, 2), system(0.5, 0)]
+    first, alike, better, same = paired_bootstrap(systems, [references], "en-de")
+    # BLEU is here the share of right lines, so the binomial interval applies.
+    assert first.bleu_interval == pytest.approx(100 * 1.96 * math.sqrt(0.25 / 400), rel=0.1)
+    assert first.bleu_p_value is None
+    assert better.bleu_p_value < 0.01 < 0.05 < alike.bleu_p_value
+    assert same.bleu_p_value == same.chrf_p_value == 1

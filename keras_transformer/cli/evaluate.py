@@ -1,5 +1,7 @@
 """`evaluate`."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -17,6 +19,11 @@ _LINES_BETWEEN_UPDATES = 1024
 @click.option("--test", metavar="CORPUS", help="What MODEL is to translate.")
 @click.option("--hyp", metavar="FILE", help="Translations to score, in place of MODEL.")
 @click.option("--ref", multiple=True, metavar="FILE...", help="The references of --hyp.")
+@click.option(
+    "--baseline",
+    metavar="MODEL|FILE",
+    help="Another model, or other translations, to compare with.",
+)
 @click.option("--langs", help="Source and target, like en-de. Default: the model's.")
 @click.option(
     "--tokenize",
@@ -32,28 +39,47 @@ def evaluate(
     test: str | None,
     hyp: str | None,
     ref: tuple[str, ...],
+    baseline: str | None,
     langs: str | None,
     tokenize: Any,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Score a model on a test set, or given translations, with BLEU and chrF."""
-    from keras_transformer.evaluation import score_translations
+    from keras_transformer.evaluation import paired_bootstrap, score_translations
 
     if hyp and ref and langs and not test:
-        hypotheses, references = _from_files(hyp, [*ref, *paths], options["encoding"])
+        files = [*filter(None, [baseline]), hyp]
+        read = [_from_files(file, [*ref, *paths], options["encoding"]) for file in files]
+        systems, references = [lines for lines, _ in read], read[0][1]
     elif test and len(paths) == 1 and not (hyp or ref):
         hypotheses, references, langs = _from_model(paths[0], test, langs, **options)
+        systems = [_from_model(baseline, test, langs, **options)[0]] if baseline else []
+        systems.append(hypotheses)
     else:
         raise UserError("Give MODEL with --test CORPUS, or --hyp FILE with --ref FILE and --langs.")
-    scores = score_translations(hypotheses, references, langs, tokenize)
-    if as_json:
-        click.echo(scores.model_dump_json())
-        return
-    click.echo(f"BLEU {scores.bleu:.2f} ({scores.signature})")
-    click.echo(f"chrF {scores.chrf:.2f} ({scores.chrf_signature})")
-    if tokenize != "standard":
+    results = [score_translations(x, references, langs, tokenize).model_dump() for x in systems]
+    uncertainties = paired_bootstrap(systems, references, langs, tokenize)
+    for result, uncertainty in zip(results, uncertainties, strict=False):
+        result |= uncertainty.model_dump(exclude_none=True)
+    result = results[-1] | ({"baseline": results[0]} if baseline else {})
+    click.echo(json.dumps(result) if as_json else "\n".join(_as_lines(result)))
+    if tokenize != "standard" and not as_json:
         console.say("This is tokenised BLEU; it cannot be compared with standard sacreBLEU.")
+
+
+def _as_lines(result: dict[str, Any]) -> Iterator[str]:
+    def figure(scores: dict[str, Any], key: str) -> str:
+        interval = scores.get(f"{key}_interval")
+        return f"{scores[key]:.2f}" + ("" if interval is None else f" ± {interval:.2f}")
+
+    for name, signature in (("BLEU", "signature"), ("chrF", "chrf_signature")):
+        key = name.lower()
+        yield f"{name} {figure(result, key)} ({result[signature]})"
+        if baseline := result.get("baseline"):
+            chance = f", p = {p:.3f}" if (p := result.get(f"{key}_p_value")) else ""
+            difference = result[key] - baseline[key]
+            yield f"  baseline {figure(baseline, key)}, difference {difference:+.2f}{chance}"
 
 
 def _from_files(hyp: str, refs: list[str], encoding: str) -> tuple[list[str], list[list[str]]]:

@@ -18,7 +18,7 @@ _BUILT_IN = {
     "evaluate": "evaluate",
     "score": "inspection",
     "attention": "inspection",
-    "export": "versions",
+    "export": "export",
     "versions": "versions",
     "rollback": "versions",
     "prune": "versions",

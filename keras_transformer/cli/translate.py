@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 search_options = with_options(
     click.option("--beam", "beam_size", type=click.IntRange(1, 16), help="Default: the model's."),
     click.option("--length-penalty", type=click.FloatRange(0, 5), help="Default: the model's."),
+    click.option("--exact", is_flag=True, help="Search without shortcuts."),
 )
 
 
@@ -67,6 +68,7 @@ def translate(
     name: str,
     nbest: int | None,
     encoding: str,
+    exact: bool,
     **search: Any,
 ) -> None:
     """Translate FILE or standard input, a line out for each line in.
@@ -89,7 +91,7 @@ def translate(
             if nbest:
                 answers = translator.nbest(lines, nbest, **search)
             else:
-                answers = [[result] for result in translator.results(lines, **search)]
+                answers = [[result] for result in translator.results(lines, exact=exact, **search)]
             for alternatives in answers:
                 number += 1
                 if alternatives[0].status != "ok":

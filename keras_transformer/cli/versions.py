@@ -1,4 +1,4 @@
-"""`versions`, `rollback`, `prune` and `export`."""
+"""`versions`, `rollback` and `prune`."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from keras_transformer import console
-from keras_transformer.cli.translate import search_options
 
 if TYPE_CHECKING:
     from keras_transformer.runs.versions import Versions
@@ -68,25 +67,3 @@ def prune(home: str, keep: int) -> None:
     click.echo(
         f"Deleted versions: {', '.join(map(str, deleted))}." if deleted else "Nothing to prune."
     )
-
-
-@click.command()
-@click.argument("model")
-@click.option(
-    "--format", type=click.Choice(["savedmodel"]), default="savedmodel", expose_value=False
-)
-@click.option("--out", required=True, metavar="DIR", help="A new directory for the SavedModel.")
-@search_options
-def export(model: str, out: str, **search: Any) -> None:
-    """Export MODEL's weights again, with today's graph or other search defaults."""
-    with console.framework_noise_to():
-        from keras_transformer.exporting import saved_model
-        from keras_transformer.exporting.description import read_description
-        from keras_transformer.session import find_saved_model
-
-        path = find_saved_model(model)
-        before = read_description(path)
-        decoding = before["decode"] | {key: x for key, x in search.items() if x is not None}
-        loaded = saved_model.load_model(path)
-        saved_model.export(*loaded, out, plain_text=before["plain_text"], **decoding)
-    click.echo(out)

@@ -1,18 +1,35 @@
 """Beam search with the paper's length penalty and early stop (section 6.1)."""
 
+import enum
+import functools
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from keras_transformer.decoding.cache import DecoderCache
 from keras_transformer.decoding.constraints import Constraints, Progress
-from keras_transformer.decoding.output import OutputLayer, best_continuations
+from keras_transformer.decoding.continuations import best_continuations
+from keras_transformer.decoding.output import Columns, OutputLayer
 from keras_transformer.layers.base import Tensor
-from keras_transformer.layers.layout import HIDDEN
+from keras_transformer.layers.layout import HIDDEN, Layout
 from keras_transformer.model import Transformer
 from keras_transformer.vocabulary import END, PAD, START
 
 IMPOSSIBLE = HIDDEN / 2  # a log-probability below this took a banned piece
+
+# A pruned search drops a beam that lies this far below its sentence's best, in log-probability,
+MARGIN = 2.0
+# or that could not beat a finished hypothesis within this many more pieces.
+LOOKAHEAD = 2
+_IDLE_SHARE = 0.2  # of decided sentences, before copying the cache without them pays
+
+
+class Shortcuts(enum.IntEnum):
+    """What a search may leave out. Each level includes the one before."""
+
+    NONE = 0
+    PRUNING = 1
+    SHORTLIST = 2
 
 
 def length_normalised(log_probability: Tensor, length: Tensor, alpha: Tensor) -> Tensor:
@@ -46,6 +63,7 @@ class _Searching(NamedTuple):
     sentence: Tensor
     max_length: Tensor
     alpha: Tensor
+    column_bias: Tensor  # [batch, width or 1]
     log_probs: Tensor  # [batch, beams]; a beam that ended or died has HIDDEN
     ids: Tensor  # [batch, beams, steps + 1], from the start mark on
     best_scores: Tensor  # [batch, wanted], of finished hypotheses
@@ -56,8 +74,8 @@ class _Searching(NamedTuple):
 class BeamSearch:
     """Each step keeps a sentence's `beams` likeliest continuations; those that end are set aside.
 
-    One beam is therefore greedy search. A sentence leaves the batch once no live beam can beat
-    its finished hypotheses, and nothing that it sees depends on the other sentences.
+    One beam is therefore greedy search. A beam dies once it cannot beat the finished hypotheses,
+    and only live beams are computed. Nothing that a sentence sees depends on the others.
     """
 
     def __init__(self, model: Transformer, constraints: Constraints) -> None:
@@ -65,7 +83,13 @@ class BeamSearch:
         self.output = OutputLayer(model, constraints.banned)
 
     def __call__(
-        self, source: Tensor, max_length: Tensor, alpha: Tensor, beams: Tensor, wanted: Tensor
+        self,
+        source: Tensor,
+        max_length: Tensor,
+        alpha: Tensor,
+        beams: Tensor,
+        wanted: Tensor,
+        shortcuts: Tensor = Shortcuts.NONE,
     ) -> Hypotheses:
         """Finds at least the `wanted` best hypotheses of each sentence that the beams can reach.
 
@@ -75,10 +99,17 @@ class BeamSearch:
             alpha: The length penalty's exponent, at least 0, `[batch]`.
         """
         batch, width = tf.shape(source)[0], tf.reduce_max(max_length)
+        shortcuts = tf.convert_to_tensor(shortcuts, tf.int32)
+        columns, column_bias = tf.cond(
+            shortcuts >= Shortcuts.SHORTLIST.value,
+            lambda: self.output.shortlisted(source, self.model.embedding.table.value),
+            lambda: self.output.whole(source),
+        )
         searching = _Searching(
             sentence=tf.range(batch),
             max_length=max_length,
             alpha=alpha,
+            column_bias=column_bias,
             log_probs=tf.tile(tf.one_hot([0], beams, 0.0, HIDDEN), [batch, 1]),
             ids=tf.fill([batch, beams, 1], START),
             best_scores=tf.fill([batch, wanted], float("-inf")),
@@ -89,20 +120,23 @@ class BeamSearch:
         start = (tf.constant(0), searching, found)
         return tf.while_loop(
             lambda position, searching, found: tf.size(searching.sentence) > 0,
-            self._step,
+            functools.partial(self._step, columns, shortcuts >= Shortcuts.PRUNING.value),
             start,
             shape_invariants=tf.nest.map_structure(_loop_shape, start),
             parallel_iterations=1,
         )[-1]
 
     def _step(
-        self, position: Tensor, old: _Searching, found: Hypotheses
+        self, columns: Columns, pruned: Tensor, position: Tensor, old: _Searching, found: Hypotheses
     ) -> tuple[Tensor, _Searching, Hypotheses]:
-        states, cache = old.cache.step(self.model, old.ids[:, :, -1], position)
-        biases = self.constraints.biases(old.progress, old.max_length - position)
-        log_probs, parents, pieces = best_continuations(self.output(states), old.log_probs, *biases)
+        last_ids = tf.where(old.log_probs > IMPOSSIBLE, old.ids[:, :, -1], PAD)
+        layout = Layout(last_ids, self.model.settings.heads)
+        states, cache = old.cache.step(self.model, layout, position)
+        logits = columns.logits(states) + tf.gather(old.column_bias, layout.sentences)
+        bias = self.constraints.bias(old.progress, old.max_length - position)
+        log_probs, parents, chosen = best_continuations(logits, layout.tokens, old.log_probs, bias)
         possible = log_probs > IMPOSSIBLE
-        pieces = tf.where(possible, pieces, END)
+        pieces = tf.where(possible, tf.gather(columns.pieces, chosen), END)
         history = tf.gather(old.ids, parents, batch_dims=1)
 
         ends = tf.equal(pieces, END)
@@ -126,20 +160,28 @@ class BeamSearch:
             progress=self.constraints.advance(old.progress, parents, pieces),
             cache=cache.following(parents),
         )
-        return position + 1, _without_decided(new), found
+        return position + 1, _without_decided(_without_hopeless(new, position, pruned)), found
+
+
+def _without_hopeless(searching: _Searching, position: Tensor, pruned: Tensor) -> _Searching:
+    # Log-probabilities only fall, so a beam's best case is to lose nothing and run to the limit.
+    log_probs, longest = searching.log_probs, searching.max_length + 1
+    longest = tf.where(pruned, tf.minimum(longest, position + 1 + LOOKAHEAD), longest)
+    needed = searching.best_scores[:, -1] / length_normalised(1.0, longest, searching.alpha)
+    close = tf.reduce_max(log_probs, 1) + tf.where(pruned, -MARGIN, HIDDEN)
+    hopeful = log_probs > tf.expand_dims(tf.maximum(needed, close), 1)
+    return searching._replace(log_probs=tf.where(hopeful, log_probs, HIDDEN))
 
 
 def _without_decided(searching: _Searching) -> _Searching:
-    # Log-probabilities only fall, so a beam's best case is to lose nothing and run to the limit.
-    best_live = tf.reduce_max(searching.log_probs, 1)
-    best_case = length_normalised(best_live, searching.max_length + 1, searching.alpha)
-    undecided = (best_live > IMPOSSIBLE) & (best_case > searching.best_scores[:, -1])
+    undecided = tf.reduce_max(searching.log_probs, 1) > IMPOSSIBLE
 
     def compacted() -> _Searching:
         rows = tf.reshape(tf.where(undecided), [-1])
         return tf.nest.map_structure(lambda x: tf.gather(x, rows), searching)
 
-    return tf.cond(tf.reduce_all(undecided), lambda: searching, compacted)
+    busy_share = tf.reduce_mean(tf.cast(undecided, tf.float32))
+    return tf.cond(busy_share > 1 - _IDLE_SHARE, lambda: searching, compacted)
 
 
 def _loop_shape(x: Tensor) -> tf.TensorShape:

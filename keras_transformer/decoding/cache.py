@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from keras_transformer.layers.attention import KeysValues
 from keras_transformer.layers.base import Tensor
-from keras_transformer.layers.layout import HIDDEN, BeamLayout
+from keras_transformer.layers.layout import HIDDEN, Layout
 from keras_transformer.model import Memory, Transformer
 
 
@@ -30,14 +30,12 @@ class DecoderCache(NamedTuple):
         return cls(memory, (nothing,) * len(model.decoder), tf.zeros([batch, beams, 0]))
 
     def step(
-        self, model: Transformer, ids: Tensor, position: Tensor
+        self, model: Transformer, layout: Layout, position: Tensor
     ) -> tuple[Tensor, "DecoderCache"]:
-        """Feeds each beam its id, `[batch, beams]`; returns `[batch * beams, d_model]`."""
-        batch, beams = tf.unstack(tf.shape(ids), 2)
-        only_itself = HIDDEN * (1 - tf.eye(beams, batch_shape=[batch]))
+        """Feeds each live beam of `layout` its id; returns `[live beams, d_model]`."""
+        only_itself = HIDDEN * (1 - tf.eye(layout.time, batch_shape=[layout.batch]))
         ancestry = tf.concat([self.ancestry, only_itself], -1)
-        x = model.embed(tf.reshape(ids, [-1]), tf.reshape(position, [1]))
-        layout = BeamLayout(beams, model.settings.heads)
+        x = model.embed(layout.ids, tf.reshape(position, [1]))
         states, traces = model.decode(
             x, layout, tf.expand_dims(ancestry, 1), self.memory, self.past
         )

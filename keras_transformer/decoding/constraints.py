@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_transformer.decoding.output import HEAD
+from keras_transformer.decoding.continuations import BLOCK, HEAD
 from keras_transformer.layers.base import Tensor
 from keras_transformer.layers.layout import HIDDEN
 from keras_transformer.vocabulary import BYTE_IDS, END, SLOT_IDS, WORD_START, Vocabulary
@@ -50,8 +50,8 @@ class Constraints:
             tf.zeros(shape, tf.int32), tf.zeros(shape, tf.bool), tf.tile(slots, [1, beams, 1])
         )
 
-    def biases(self, progress: Progress, room: Tensor) -> tuple[Tensor, Tensor]:
-        """For the first `HEAD` pieces, `[batch, beams, HEAD]`, and for the rest, `[batch, beams]`.
+    def bias(self, progress: Progress, room: Tensor) -> Tensor:
+        """`[batch, beams, HEAD + BLOCK]`, where the last block stands for every later piece.
 
         Args:
             room: How many more pieces each sentence may take before it must end, `[batch]`.
@@ -66,9 +66,7 @@ class Constraints:
             HIDDEN,
         )
         own = tf.concat([ending[..., None], tf.where(progress.slots_left > 0, 0.0, HIDDEN)], -1)
-        return bias[..., :HEAD] + tf.pad(own, [[0, 0], [0, 0], [END, HEAD - SLOT_IDS.stop]]), bias[
-            ..., HEAD
-        ]
+        return bias + tf.pad(own, [[0, 0], [0, 0], [END, HEAD + BLOCK - SLOT_IDS.stop]])
 
     def advance(self, progress: Progress, parents: Tensor, ids: Tensor) -> Progress:
         """The progress of the beams that extend `parents` by `ids`, both `[batch, beams]`."""
@@ -86,12 +84,13 @@ class Constraints:
 
     @functools.cached_property
     def _bias_table(self) -> np.ndarray:
-        """`[states * rooms, HEAD + 1]`; the last column stands for every later piece."""
+        """`[states * rooms, HEAD + BLOCK]`."""
         allowed = np.repeat((self._next_state >= 0)[:, None], _LONGEST_CHARACTER + 1, axis=1)
         # Near the limit, no character is begun that might not be finished.
         allowed[_BETWEEN_CHARACTERS, :_LONGEST_CHARACTER] &= self._next_state[0] <= 0
         allowed[:, 0, END + 1 :] = False
-        return np.where(allowed, 0, HIDDEN).astype(np.float32).reshape(-1, HEAD + 1)
+        table = np.where(allowed, 0, HIDDEN).astype(np.float32).reshape(-1, HEAD + 1)
+        return np.pad(table, [(0, 0), (0, BLOCK - 1)], "edge")
 
 
 def _slot_counts(ids: Tensor) -> Tensor:

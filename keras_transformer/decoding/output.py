@@ -1,20 +1,32 @@
-"""The pre-softmax projection in the form that decoding wants."""
+"""The pre-softmax projection in the forms that decoding wants: whole, or cut to shortlists."""
+
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from keras_transformer.decoding.continuations import BLOCK, HEAD
+from keras_transformer.decoding.shortlist import Shortlist
 from keras_transformer.layers.base import Tensor
+from keras_transformer.layers.kernels import cache_friendly
 from keras_transformer.layers.layout import HIDDEN
 from keras_transformer.model import Transformer
-from keras_transformer.vocabulary import BYTE_IDS
+from keras_transformer.vocabulary import PAD, UNKNOWN
 
-BLOCK = 64
-# The first pieces, among them the marks, slots and bytes, are allowed or banned one by one.
-HEAD = -(-BYTE_IDS.stop // BLOCK) * BLOCK
+
+class Columns(NamedTuple):
+    """The pieces that a batch is scored on. The first `HEAD` are always the vocabulary's first."""
+
+    pieces: Tensor  # int32 [width]
+    kernel: Tensor  # [d_model, width]
+    bias: Tensor  # [width]
+
+    def logits(self, states: Tensor) -> Tensor:
+        return tf.nn.bias_add(tf.matmul(states, self.kernel), self.bias)
 
 
 class OutputLayer(tf.Module):
-    """A transposed copy of the embedding, padded to whole blocks.
+    """A transposed copy of the embedding, padded to whole blocks, and a shortlist.
 
     Multiplying a few rows by a transposed matrix is up to ten times slower on a CPU.
 
@@ -23,15 +35,23 @@ class OutputLayer(tf.Module):
     """
 
     def __init__(self, model: Transformer, banned: np.ndarray) -> None:
-        self.width = max(-(-model.vocab_size // BLOCK) * BLOCK, HEAD + BLOCK)
+        self.width = int(_width_for(model.vocab_size))
         bias = np.full(self.width, HIDDEN, np.float32)
         bias[: model.vocab_size][~banned] = 0
         self.bias = tf.Variable(bias, trainable=False)
         self.kernel = tf.Variable(self._kernel_of(model), trainable=False)
+        self.mean_row = tf.Variable(tf.reduce_mean(self.kernel, 1), trainable=False)
+        everything = Shortlist.of_everything(model.vocab_size)
+        self.shortlist = [tf.Variable(part, trainable=False) for part in everything]
 
     def refresh(self, model: Transformer) -> None:
         """Takes over the model's current weights."""
         self.kernel.assign(self._kernel_of(model))
+        self.mean_row.assign(tf.reduce_mean(self.kernel, 1))
+
+    def use(self, shortlist: Shortlist) -> None:
+        for variable, part in zip(self.shortlist, shortlist, strict=True):
+            variable.assign(part)
 
     def _kernel_of(self, model: Transformer) -> Tensor:
         padding = [[0, self.width - model.vocab_size], [0, 0]]
@@ -39,46 +59,45 @@ class OutputLayer(tf.Module):
 
     def __call__(self, states: Tensor) -> Tensor:
         """`[tokens, d_model]` to logits `[tokens, width]`."""
-        return tf.nn.bias_add(tf.matmul(states, self.kernel), self.bias)
+        return self._all_columns().logits(states)
+
+    def _all_columns(self) -> Columns:
+        return Columns(tf.range(self.width), self.kernel.read_value(), self.bias.read_value())
+
+    def whole(self, source: Tensor) -> tuple[Columns, Tensor]:
+        """Every piece, and a bias `[batch, 1]` that hides none."""
+        return self._all_columns(), tf.zeros([tf.shape(source)[0], 1])
+
+    def shortlisted(self, source: Tensor, table: Tensor) -> tuple[Columns, Tensor]:
+        """The pieces on any sentence's shortlist, and a bias `[batch, width]` that hides from each
+        sentence those not on its own.
+        """
+        frequent, candidates = self.shortlist
+        size, batch = frequent.shape[0], tf.shape(source)[0]
+        own = tf.concat([source, tf.reshape(tf.gather(candidates, source), [batch, -1])], 1)
+        common = frequent | (tf.range(size) < HEAD)
+        wanted = tf.math.unsorted_segment_max(tf.ones_like(own), own, size) > 0
+        pieces = tf.cast(tf.where(common | wanted)[:, 0], tf.int32)
+        count = tf.size(pieces)
+        width = _width_for(count)
+        pieces = tf.pad(pieces, [[0, width - count]], constant_values=PAD)
+
+        column = tf.cumsum(tf.cast(common | wanted, tf.int32), exclusive=True)
+        cells = tf.gather(column, own) + width * tf.range(batch)[:, None]
+        listed = tf.math.unsorted_segment_max(tf.ones_like(cells), cells, batch * width) > 0
+        listed = tf.reshape(listed, [batch, width]) | tf.gather(common, pieces)
+        listed &= tf.range(width) < count
+
+        # Label smoothing leaves some probability on the pieces left out. The unknown mark, which
+        # is never output, stands in for them all, so that scores stay close to the exact ones.
+        left_out = tf.cast(size - tf.math.count_nonzero(listed, 1, keepdims=True), tf.float32)
+        stand_in = tf.equal(tf.range(width), UNKNOWN)
+        bias = tf.where(stand_in, tf.math.log(left_out + 1), tf.where(listed, 0.0, HIDDEN))
+        rows = tf.tensor_scatter_nd_update(
+            tf.gather(table, pieces), [[UNKNOWN]], tf.expand_dims(self.mean_row, 0)
+        )
+        return Columns(pieces, tf.transpose(rows), tf.gather(self.bias, pieces)), bias
 
 
-def best_continuations(
-    logits: Tensor, log_probs: Tensor, head_bias: Tensor, tail_bias: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The `beams` likeliest ways to extend a sentence's beams by one piece.
-
-    Sorting all pieces costs more than computing them, so only the blocks with the highest maxima
-    are sorted. The result is the same.
-
-    Args:
-        logits: `[batch * beams, width]`.
-        log_probs: Of the beams so far, `[batch, beams]`.
-        head_bias: Added to the first `HEAD` pieces, `[batch, beams, HEAD]`.
-        tail_bias: Added to all the others, `[batch, beams]`.
-
-    Returns:
-        The new log-probabilities, parent beams and pieces, each `[batch, beams]`.
-    """
-    batch, beams = tf.unstack(tf.shape(log_probs), 2)
-    blocks, head_blocks = logits.shape[-1] // BLOCK, HEAD // BLOCK
-    blocked = tf.reshape(logits, [batch, beams * blocks, BLOCK])
-    maxima = tf.reshape(tf.reduce_max(blocked, -1), [batch, beams, blocks])
-    logits = tf.reshape(logits, [batch, beams, blocks * BLOCK])
-    top = tf.reduce_max(maxima, -1, keepdims=True)
-    normaliser = top + tf.math.log(tf.reduce_sum(tf.exp(logits - top), -1, keepdims=True))
-    offsets = tf.expand_dims(log_probs, -1) - normaliser
-
-    tail_offsets = offsets + tf.expand_dims(tail_bias, -1)
-    in_head = tf.constant([-np.inf] * head_blocks + [0] * (blocks - head_blocks), tf.float32)
-    chosen = tf.math.top_k(tf.reshape(maxima + tail_offsets + in_head, [batch, -1]), beams).indices
-    tail = tf.gather(blocked, chosen, batch_dims=1)
-    tail += tf.gather(tail_offsets, chosen // blocks, batch_dims=1)
-    head = tf.reshape(logits[:, :, :HEAD] + head_bias + offsets, [batch, -1, BLOCK])
-
-    head_numbers = tf.reshape(
-        tf.expand_dims(tf.range(beams) * blocks, 1) + tf.range(head_blocks), [1, -1]
-    )
-    numbers = tf.concat([tf.tile(head_numbers, [batch, 1]), chosen], 1)
-    best, places = tf.math.top_k(tf.reshape(tf.concat([head, tail], 1), [batch, -1]), beams)
-    number = tf.gather(numbers, places // BLOCK, batch_dims=1)
-    return best, number // blocks, number % blocks * BLOCK + places % BLOCK
+def _width_for(pieces: Tensor) -> Tensor:
+    return cache_friendly(tf.maximum(-(-pieces // BLOCK) * BLOCK, HEAD + BLOCK), BLOCK)

@@ -1,11 +1,12 @@
 """Text to text in one graph: the only translation code there is."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from keras_transformer.config import MAX_BEAM_SIZE, MAX_LENGTH_PENALTY, DecodeSettings
-from keras_transformer.decoding.beam_search import BeamSearch, Hypotheses
+from keras_transformer.decoding.beam_search import BeamSearch, Hypotheses, Shortcuts
 from keras_transformer.decoding.constraints import Constraints
 from keras_transformer.decoding.length_batches import in_length_batches
 from keras_transformer.decoding.scoring import piece_counts, with_end
@@ -47,24 +48,34 @@ class TranslationGraph:
     ) -> None:
         self.model, self.vocabulary, self.settings = model, vocabulary, settings
         self.plain_text = plain_text
+        self.shortcuts = Shortcuts.NONE  # taken by default; `fast_path` may allow more
         self.tokenizer = vocabulary.graph_tokenizer()
         self.max_pieces = model.settings.max_positions - 1
         sentence_pieces = min(vocabulary.sentence_pieces, self.max_pieces // 2)
         self.codec = LineCodec(vocabulary, self.tokenizer, sentence_pieces, plain=plain_text)
         self.search = BeamSearch(model, Constraints(vocabulary))
         per_row = [tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.float32)]
+        scalars = [tf.TensorSpec([], dtype) for dtype in (tf.bool, tf.int32)]
         # Traced once, and shared by the signatures.
-        self.translate = tf.function(
-            self._translate, [*per_row, tf.TensorSpec([], tf.bool)], autograph=False
-        )
+        self._traced = tf.function(self._translate, [*per_row, *scalars], autograph=False)
 
     def with_defaults(self, text: Tensor) -> Translations:
         beams = tf.fill(tf.shape(text), self.settings.beam_size)
         alpha = tf.fill(tf.shape(text), self.settings.length_penalty)
-        return self.translate(text, beams, alpha, tf.constant(False))
+        return self._traced(text, beams, alpha, False, self.shortcuts.value)
+
+    def exactly(
+        self, text: Tensor, beams: Tensor, alpha: Tensor, alternatives: bool = False
+    ) -> Translations:
+        return self._traced(text, beams, alpha, alternatives, Shortcuts.NONE.value)
+
+    def lines(self, sources: Sequence[str]) -> list[str]:
+        """`with_defaults` for callers in Python."""
+        best = self.with_defaults(tf.constant(sources)).text[:, 0]
+        return [text.decode() for text in best.numpy()]
 
     def _translate(
-        self, text: Tensor, beams: Tensor, alpha: Tensor, alternatives: Tensor
+        self, text: Tensor, beams: Tensor, alpha: Tensor, alternatives: Tensor, shortcuts: Tensor
     ) -> Translations:
         text, status = self.codec.check(text)
         valid = (
@@ -77,7 +88,7 @@ class TranslationGraph:
 
         count = tf.maximum(tf.reduce_max(wanted), 1)
         hypotheses = self._search(
-            segments.ids, *(tf.gather(x, line) for x in (beams, alpha, wanted))
+            segments.ids, shortcuts, *(tf.gather(x, line) for x in (beams, alpha, wanted))
         )
         ids, scores, found = hypotheses.best(tf.size(line), count)
         ids = self._never_blank(ids, segments.ids)
@@ -98,7 +109,9 @@ class TranslationGraph:
             target_ids=ids[:, 0],
         )
 
-    def _search(self, source: Tensor, beams: Tensor, alpha: Tensor, wanted: Tensor) -> Hypotheses:
+    def _search(
+        self, source: Tensor, shortcuts: Tensor, beams: Tensor, alpha: Tensor, wanted: Tensor
+    ) -> Hypotheses:
         lengths = piece_counts(source)
         expected = tf.math.ceil(tf.cast(lengths, tf.float32) * self.vocabulary.length_ratio)
         limits = tf.minimum(
@@ -112,6 +125,7 @@ class TranslationGraph:
                 tf.gather(alpha, rows),
                 beams[rows[0]],
                 wanted[rows[0]],
+                shortcuts,
             )
             flat_ids = tf.reshape(_widened(ids, width), [-1])
             return [tf.gather(rows, sentence), score, flat_ids]

@@ -2,17 +2,22 @@
 
 import hashlib
 import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_transformer import storage
 from keras_transformer.config import DecodeSettings, validated
+from keras_transformer.decoding.beam_search import Shortcuts
+from keras_transformer.decoding.shortlist import Shortlist
 from keras_transformer.errors import UserError
 from keras_transformer.exporting.description import EXTRAS, read_description, write_description
+from keras_transformer.exporting.fast_path import allow_cheap_shortcuts, described
 from keras_transformer.exporting.graph import TranslationGraph
 from keras_transformer.exporting.signatures import Signatures
 from keras_transformer.model import Transformer
@@ -25,12 +30,16 @@ def export(
     vocabulary: Vocabulary,
     path: storage.Location,
     *,
+    corpus: Iterable[tuple[str, str]] | None = None,
+    valid: Iterable[tuple[str, str]] | None = None,
     plain_text: bool = False,
     **decoding: Any,
 ) -> None:
     """Writes a text-in, text-out SavedModel for stock TF Serving to a new directory.
 
     Args:
+        corpus: The training pairs, to learn a shortlist from.
+        valid: Pairs on which to measure the search's shortcuts. Without them it takes none.
         plain_text: Leave out sentence splitting and the protection of URLs, placeholders and tags.
         decoding: The defaults of the search: `beam_size`, `length_penalty`, `extra_length`.
     """
@@ -39,24 +48,53 @@ def export(
             f"The model has {model.vocab_size} pieces, but the vocabulary has {len(vocabulary)}."
         )
     settings = validated(DecodeSettings, decoding)
-    write_graph(TranslationGraph(float32_copy(model), vocabulary, settings, plain_text), path)
+    require_empty(path)
+    graph = TranslationGraph(model.decoding_copy(), vocabulary, settings, plain_text)
+    if valid is not None:
+        shortlist = Shortlist.from_text(corpus, vocabulary) if corpus is not None else None
+        allow_cheap_shortcuts(graph, shortlist, list(valid))
+    write_graph(graph, path)
 
 
-def float32_copy(model: Transformer) -> Transformer:
-    """The same weights, without optimizer, replicas or mixed precision."""
-    copy = Transformer(model.vocab_size, model.settings, model.preset, model.seed, dtype="float32")
-    copy.assign_weights(model.weight_values())
-    return copy
+def export_again(
+    model: storage.Location,
+    path: storage.Location,
+    valid: Sequence[tuple[str, str]] = (),
+    **changes: Any,
+) -> str:
+    """Writes an export's weights with today's graph, and says which search is its default.
+
+    The old shortcuts stay unless `changes` to the search void their measurement. `valid` measures
+    them anew.
+    """
+    require_empty(path)
+    found = find_saved_model(model)
+    before, shortlist = read_description(found), load_shortlist(found)
+    settings = validated(DecodeSettings, before["decode"] | changes)
+    loaded, vocabulary = load_model(found)
+    graph = TranslationGraph(loaded.decoding_copy(), vocabulary, settings, before["plain_text"])
+    if shortlist:
+        graph.search.output.use(shortlist)
+    if settings.model_dump() == before["decode"]:
+        graph.shortcuts = Shortcuts[before["shortcuts"].upper()]
+    outcome = allow_cheap_shortcuts(graph, shortlist, valid) if valid else described(graph)
+    write_graph(graph, path)
+    return outcome
+
+
+def require_empty(path: storage.Location) -> None:
+    if storage.children(path):
+        raise UserError(f"{path} is not empty; export to a new directory.")
 
 
 def write_graph(graph: TranslationGraph, path: storage.Location) -> None:
-    if storage.children(path):
-        raise UserError(f"{path} is not empty; export to a new directory.")
+    require_empty(path)
     archive = keras.export.ExportArchive()
     # Held by a plain tf.Module instead, the weights would be missing in TF Serving.
     for part in (graph.model, graph.tokenizer, graph.search.output):
         archive.track(part)
     archive.add_variable_collection("weights_by_name", _sorted_weights(graph.model))
+    archive.add_variable_collection("shortlist", list(graph.search.output.shortlist))
     for function, inputs in Signatures(graph).endpoints():
         archive.add_endpoint(function.__name__, function, inputs)
 
@@ -74,13 +112,28 @@ def load_model(model: storage.Location, dtype: Any = "float32") -> tuple[Transfo
     path = find_saved_model(model)
     description, vocabulary = read_description(path), Vocabulary.load(storage.join(path, EXTRAS))
     loaded = Transformer(len(vocabulary), description["model"], description["preset"], dtype=dtype)
-    weights = tf.train.Checkpoint(weights_by_name=_sorted_weights(loaded))
+    weights = _sorted_weights(loaded)
+    for weight, value in zip(weights, _stored(path, "weights_by_name", weights), strict=True):
+        weight.assign(value[..., : weight.shape[-1]])  # without any spare columns
+    return loaded, vocabulary
+
+
+def load_shortlist(path: storage.Location) -> Shortlist | None:
+    """The shortlist that a SavedModel holds, whether or not its search uses it."""
+    shortlist = Shortlist(*_stored(path, "shortlist", Shortlist.of_everything(0)))
+    return None if shortlist.frequent.all() else shortlist
+
+
+def _stored(path: storage.Location, collection: str, like: Sequence[Any]) -> list[np.ndarray]:
+    """The values of an export's variable collection, which have the types of `like`."""
+    variables = [tf.Variable(tf.zeros([], x.dtype), shape=tf.TensorShape(None)) for x in like]
     try:
-        restored = weights.read(storage.join(path, "variables", "variables"))
+        checkpoint = tf.train.Checkpoint(**{collection: variables})
+        restored = checkpoint.read(storage.join(path, "variables", "variables"))
         restored.expect_partial().assert_existing_objects_matched()
     except (tf.errors.OpError, AssertionError, ValueError) as error:
         raise UserError(f"The weights of {path} are damaged.") from error
-    return loaded, vocabulary
+    return [variable.numpy() for variable in variables]
 
 
 def _sorted_weights(model: Transformer) -> list[tf.Variable]:
@@ -88,17 +141,19 @@ def _sorted_weights(model: Transformer) -> list[tf.Variable]:
 
 
 def _description(graph: TranslationGraph) -> dict[str, Any]:
+    weights = graph.model.weight_values()
     description = {
         "langs": str(graph.vocabulary.langs),
         "preset": graph.model.preset,
         "model": graph.model.settings.model_dump(),
         "decode": graph.settings.model_dump(),
+        "shortcuts": graph.shortcuts.name.lower(),
         "plain_text": graph.plain_text,
-        "parameters": graph.model.count_params(),
+        "parameters": sum(value.size for value in weights.values()),
     }
     digest = hashlib.sha256(graph.vocabulary.model_proto)
-    for weight in _sorted_weights(graph.model):
-        digest.update(weight.numpy())
+    for name in sorted(weights):
+        digest.update(weights[name].tobytes())
     return description | {"weights_id": digest.hexdigest()[:16]}
 
 

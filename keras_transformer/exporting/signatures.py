@@ -51,14 +51,14 @@ class Signatures:
     def translate_with_options(
         self, text: Tensor, beam_size: Tensor, length_penalty: Tensor
     ) -> Outputs:
-        return _best(self._graph.translate(text, beam_size, length_penalty, tf.constant(False)))
+        return _best(self._graph.exactly(text, beam_size, length_penalty))
 
     def translate_with_details(self, text: Tensor) -> Outputs:
         result = self._graph.with_defaults(text)
         return _best(result) | {"sentences": result.sentences, "misplaced": result.misplaced}
 
     def nbest(self, text: Tensor, beam_size: Tensor, length_penalty: Tensor) -> Outputs:
-        result = self._graph.translate(text, beam_size, length_penalty, tf.constant(True))
+        result = self._graph.exactly(text, beam_size, length_penalty, alternatives=True)
         # Different pieces can spell the same text.
         rank = tf.range(tf.shape(result.text)[1])
         same = tf.equal(result.text[:, :, None], result.text[:, None, :])

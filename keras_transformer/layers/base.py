@@ -9,14 +9,19 @@ register = keras.saving.register_keras_serializable(package="keras_transformer")
 
 
 class Block(keras.layers.Layer):
-    """A layer whose arguments fix its shapes, and which leaves its inputs in float32."""
+    """A layer whose arguments fix its shapes, and which leaves its inputs in float32.
 
-    def __init__(self, **kwargs: Any) -> None:
+    Args:
+        for_decoding: Store the weights as the search multiplies them fastest.
+    """
+
+    def __init__(self, for_decoding: bool = False, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
+        self.for_decoding = for_decoding
 
     def child(self, name: str) -> dict[str, Any]:
         """Keras arguments for a sub-layer. Stored weights are found by these names."""
-        return {"name": name, "dtype": self.dtype_policy}
+        return {"name": name, "dtype": self.dtype_policy, "for_decoding": self.for_decoding}
 
     def weight(self, name: str, shape: tuple[int, ...], initializer: Any) -> keras.Variable:
         return self.add_weight(name=name, shape=shape, initializer=initializer, autocast=False)

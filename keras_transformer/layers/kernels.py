@@ -1,4 +1,4 @@
-"""Operations whose automatic gradients are slow, with gradients written by hand."""
+"""Operations arranged for speed, some with gradients written by hand."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,15 @@ from keras_transformer.layers.base import Tensor
 def product(left: Tensor, right: Tensor, dtype: str, **transposes: bool) -> Tensor:
     """A matrix product computed in `dtype`, and returned in the type of `left`."""
     return tf.cast(tf.matmul(tf.cast(left, dtype), tf.cast(right, dtype), **transposes), left.dtype)
+
+
+def cache_friendly(columns: Tensor, step: int = 16) -> Tensor:
+    """A width of at least `columns` for a matrix that few rows are multiplied by.
+
+    Rows that lie a multiple of 2 KiB apart evict each other from a CPU's cache, which can halve
+    the speed of the product.
+    """
+    return columns + step * (1 - (columns % 512 + 511) // 512)
 
 
 def move_rows(

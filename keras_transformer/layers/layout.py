@@ -1,7 +1,5 @@
 """How a list of tokens maps to the `[batch, heads, time, depth]` blocks that attention needs."""
 
-from typing import Protocol
-
 import tensorflow as tf
 from keras import ops
 
@@ -12,16 +10,11 @@ from keras_transformer.vocabulary import PAD
 HIDDEN = -1e9  # added to an attention score, this makes its weight exactly zero
 
 
-class Layout(Protocol):
-    def split_heads(self, x: Tensor) -> Tensor:
-        """`[tokens, heads * depth]` to `[batch, heads, time, depth]`."""
+class Layout:
+    """The real tokens of padded `[batch, time]` ids, in reading order.
 
-    def merge_heads(self, x: Tensor) -> Tensor:
-        """`[batch, heads, time, depth]` to `[tokens, heads * depth]`."""
-
-
-class SentenceLayout:
-    """The real tokens of padded `[batch, time]` ids, in reading order."""
+    In a step of the search, a sentence's beams take the place of time, and dead ones are padding.
+    """
 
     def __init__(self, ids: Tensor, heads: int) -> None:
         ids = ops.cast(ids, "int32")
@@ -34,8 +27,8 @@ class SentenceLayout:
 
         head = tf.range(heads)
         # Padding borrows the first token; its keys are hidden and its queries are dropped.
-        token = self.unpack(tf.range(ops.shape(self.ids)[0]))
-        self._token_rows = ops.reshape(token[:, None, :] * heads + head[:, None], [-1])
+        self.tokens = self.unpack(tf.range(ops.shape(self.ids)[0]))  # [batch, time]
+        self._token_rows = ops.reshape(self.tokens[:, None, :] * heads + head[:, None], [-1])
         block_rows = (self.sentences[:, None] * heads + head) * self.time + self.positions[:, None]
         self._block_rows = ops.reshape(block_rows, [-1])
 
@@ -48,11 +41,13 @@ class SentenceLayout:
         return tf.scatter_nd(self._places, packed, [self.batch, self.time, *packed.shape[1:]])
 
     def split_heads(self, x: Tensor) -> Tensor:
+        """`[tokens, heads * depth]` to `[batch, heads, time, depth]`."""
         depth = x.shape[-1] // self.heads
         rows = move_rows(ops.reshape(x, [-1, depth]), self._token_rows, self._block_rows)
         return tf.reshape(rows, [self.batch, self.heads, self.time, depth])
 
     def merge_heads(self, x: Tensor) -> Tensor:
+        """`[batch, heads, time, depth]` to `[tokens, heads * depth]`."""
         depth = x.shape[-1]
         real = tf.tile(ops.cast(self.present, x.dtype), [1, self.heads])
         rows = move_rows(
@@ -71,17 +66,3 @@ class SentenceLayout:
         """`[batch, 1, time, time]`: hides padding and later positions."""
         position = tf.range(self.time)
         return tf.where(position <= position[:, None], self.padding_bias(), HIDDEN)
-
-
-class BeamLayout:
-    """One token for each beam of each sentence. The beams take the place of time."""
-
-    def __init__(self, beams: Tensor, heads: int) -> None:
-        self.beams, self.heads = beams, heads
-
-    def split_heads(self, x: Tensor) -> Tensor:
-        blocks = tf.reshape(x, [-1, self.beams, self.heads, x.shape[-1] // self.heads])
-        return ops.transpose(blocks, [0, 2, 1, 3])
-
-    def merge_heads(self, x: Tensor) -> Tensor:
-        return ops.reshape(ops.transpose(x, [0, 2, 1, 3]), [-1, self.heads * x.shape[-1]])

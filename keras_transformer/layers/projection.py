@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_transformer.layers.base import Block, Tensor, register
-from keras_transformer.layers.kernels import product
+from keras_transformer.layers.kernels import cache_friendly, product
 
 
 @register
@@ -17,8 +17,12 @@ class Projection(Block):
         self.shape = (inputs, outputs)
 
     def build(self, input_shape: Any = None) -> None:
-        self.kernel = self.weight("kernel", self.shape, "glorot_uniform")
-        self.bias = self.weight("bias", self.shape[1:], "zeros")
+        inputs, outputs = self.shape
+        self.spare_columns = cache_friendly(outputs) - outputs if self.for_decoding else 0
+        stored = (inputs, outputs + self.spare_columns)
+        self.kernel = self.weight("kernel", stored, "glorot_uniform")
+        self.bias = self.weight("bias", (outputs,), "zeros")
 
     def call(self, x: Tensor, training: bool | None = None) -> Tensor:
-        return tf.nn.bias_add(product(x, self.kernel, self.product_dtype(training)), self.bias)
+        y = product(x, self.kernel, self.product_dtype(training))
+        return tf.nn.bias_add(y[:, : self.shape[1]] if self.spare_columns else y, self.bias)

@@ -1,6 +1,6 @@
 """From encoded pairs to an exported candidate."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from keras_transformer import console, storage
 from keras_transformer.config import Settings
+from keras_transformer.decoding.shortlist import SAMPLE_PAIRS, Shortlist
+from keras_transformer.exporting.fast_path import allow_cheap_shortcuts
 from keras_transformer.exporting.saved_model import load_model, write_graph
 from keras_transformer.model import Transformer
 from keras_transformer.runs.attempt import Attempt
@@ -52,7 +54,7 @@ def train_candidate(
     strategy: tf.distribute.Strategy,
     vocabulary: Vocabulary,
     corpora: Sequence[PairStore],
-    valid: Iterable[tuple[str, str]],
+    valid: Sequence[tuple[str, str]],
     export_path: storage.Location,
 ) -> None:
     """Trains or resumes a claimed attempt up to its budget; the chief then exports the result.
@@ -79,7 +81,7 @@ def train_candidate(
         f"{batches.per_epoch:,} steps an epoch, {attempt.precision}, "
         f"{devices} device{'s' if devices > 1 else ''}."
     )
-    validator = Validator(model, vocabulary, list(valid), settings) if is_chief() else None
+    validator = Validator(model, vocabulary, valid, settings) if is_chief() else None
     loop = TrainingLoop(model, batches, train, attempt.directory, validator)
     stop = loop.run()
     if not validator:
@@ -91,6 +93,10 @@ def train_candidate(
         console.say(f"Skipped {progress.skipped_steps:,} steps whose gradient was not finite.")
     exported, last = loop.choose_weights()
     console.say(f"Exporting {exported}.")
+    # A fine-tuning corpus shows too few of the words that the model knows to list them from.
+    sample = None if train.init_from else batches.sample(SAMPLE_PAIRS)
+    shortlist = Shortlist.learn(sample, len(vocabulary)) if sample else None
+    console.say(allow_cheap_shortcuts(validator.graph, shortlist, valid))
     write_graph(validator.graph, export_path)
     summary = TrainingSummary(
         steps=progress.step,

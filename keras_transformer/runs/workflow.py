@@ -36,7 +36,7 @@ def train(settings: Settings, out: storage.Location) -> Release | None:
             vocabulary = attempt.vocabulary(itertools.chain.from_iterable(data.train))
             limit = max_training_pieces(settings)
             corpora = [PairStore.from_text(corpus, vocabulary, limit) for corpus in data.train]
-            train_candidate(attempt, strategy, vocabulary, corpora, data.valid, candidate)
+            train_candidate(attempt, strategy, vocabulary, corpora, list(data.valid), candidate)
             if not is_chief():
                 return None
             console.say("Scoring the export.")

@@ -58,7 +58,9 @@ class Batches:
         )
         self.per_epoch = self._pools_per_epoch * self._batches_per_pool
         self._pool = functools.lru_cache(maxsize=1)(self._make_pool)
-        self._lessons = self._learn_lessons(vocabulary) if slot_share else None
+        self._lessons = (
+            SlotLessons.learn(self.sample(_LESSON_SAMPLE_PAIRS), vocabulary) if slot_share else None
+        )
 
     def __getitem__(self, number: int) -> Batch:
         return self.shard(number, 0, 1)
@@ -79,6 +81,12 @@ class Batches:
                 for row in rows
             ]
         )
+
+    def sample(self, most: int) -> list[IdPair]:
+        """About `most` pairs, evenly spread over the corpora."""
+        stores = [store for store, _ in self._shares]
+        stride = math.ceil(sum(map(len, stores)) / most)
+        return [pair for store in stores for pair in store.read(range(0, len(store), stride))]
 
     def _random(self, *keys: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *keys])
@@ -108,13 +116,6 @@ class Batches:
         for lap in np.unique(laps).tolist():
             places[laps == lap] = permuted(places[laps == lap], size, self._random(3, corpus, lap))
         return places.tolist()
-
-    def _learn_lessons(self, vocabulary: Vocabulary) -> SlotLessons:
-        stride = math.ceil(sum(len(store) for store, _ in self._shares) / _LESSON_SAMPLE_PAIRS)
-        sample = [
-            pair for store, _ in self._shares for pair in store.read(range(0, len(store), stride))
-        ]
-        return SlotLessons.learn(sample, vocabulary)
 
 
 def permuted(places: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:

@@ -36,7 +36,7 @@ def make_dataset(
     """
     if not training:
         fixed = Batches([PairStore.from_text(corpus, vocabulary, 2**31)], vocabulary, batch_tokens)
-        return _loaded(tf.data.Dataset.range(fixed.per_epoch), fixed.__getitem__)
+        return loaded(tf.data.Dataset.range(fixed.per_epoch), fixed.__getitem__)
 
     store = PairStore.from_text(clean_pairs(corpus), vocabulary, max_pieces)
     batches = Batches(
@@ -51,7 +51,7 @@ def make_dataset(
 
     numbers = tf.data.Dataset.range(1).flat_map(next_epoch)
     numbers = numbers.apply(tf.data.experimental.assert_cardinality(batches.per_epoch))
-    return _loaded(numbers, batches.__getitem__)
+    return loaded(numbers, batches.__getitem__)
 
 
 def distributed_batches(
@@ -67,12 +67,12 @@ def distributed_batches(
             number, replica = divmod(position, local)
             return batches.shard(number, context.input_pipeline_id * local + replica, replicas)
 
-        return _loaded(tf.data.Dataset.counter(first * local), shard, ahead=8 * local)
+        return loaded(tf.data.Dataset.counter(first * local), shard, ahead=8 * local)
 
     return strategy.distribute_datasets_from_function(for_worker)
 
 
-def _loaded(
+def loaded(
     numbers: tf.data.Dataset, load: Callable[[int], Batch], ahead: int = 4
 ) -> tf.data.Dataset:
     def as_arrays(number: np.ndarray) -> list[np.ndarray]:

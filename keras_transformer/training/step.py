@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_transformer.config import TrainSettings
 from keras_transformer.layers.base import Tensor
-from keras_transformer.layers.layout import SentenceLayout
+from keras_transformer.layers.layout import Layout
 from keras_transformer.training.hardware import passes_at_once
 from keras_transformer.training.loss import LabelSmoothedCrossEntropy
 from keras_transformer.training.optimizer import make_optimizer
@@ -39,7 +39,7 @@ class TranslationTrainer(keras.Model):
 
     def final_states(
         self, inputs: Sequence[Tensor], seed: Tensor = None, training: bool = False
-    ) -> tuple[Tensor, SentenceLayout]:
+    ) -> tuple[Tensor, Layout]:
         """The decoder's output `[tokens, d_model]`, and where those tokens stand."""
         raise NotImplementedError
 

@@ -9,7 +9,6 @@ from keras_transformer.config import Settings
 from keras_transformer.decoding.scoring import log_probabilities
 from keras_transformer.evaluation import score_translations
 from keras_transformer.exporting.graph import TranslationGraph
-from keras_transformer.exporting.saved_model import float32_copy
 from keras_transformer.model import Transformer
 from keras_transformer.training.batching import Batches
 from keras_transformer.training.checkpoints import Weights
@@ -27,7 +26,7 @@ class Validator:
         pairs: Sequence[tuple[str, str]],
         settings: Settings,
     ) -> None:
-        self.graph = graph = TranslationGraph(float32_copy(model), vocabulary, settings.decode)
+        self.graph = graph = TranslationGraph(model.decoding_copy(), vocabulary, settings.decode)
         store = PairStore.from_text(pairs, vocabulary, graph.max_pieces)
         batches = Batches([store], vocabulary, _BATCH_TOKENS)
         self._batches = [batches[number] for number in range(batches.per_epoch)]
@@ -58,7 +57,6 @@ class Validator:
         if not self.samples:
             return [], None
         sources, references = zip(*self.samples, strict=True)
-        result = self.graph.with_defaults(tf.constant(sources))
-        translations = [text.decode() for text in result.text[:, 0].numpy()]
+        translations = self.graph.lines(sources)
         scores = score_translations(translations, [references], self.graph.vocabulary.langs)
         return translations, scores.bleu

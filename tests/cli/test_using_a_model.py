@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from keras_transformer import read_corpus
 from keras_transformer.cli.line_stream import available_lines
 from keras_transformer.cli.main import main
+from keras_transformer.exporting.saved_model import load_shortlist
 from keras_transformer_serving.server import Server
 from tests.commands import COMMAND, run_command
 
@@ -105,6 +106,9 @@ def test_evaluating_a_model_equals_evaluating_its_output(trained_home, demo_corp
     assert json.loads(invoke(*files).stdout) == direct
     assert direct["bleu"] > 85
     assert "nrefs:2" in json.loads(invoke(*files, reference).stdout)["signature"]
+    compared = json.loads(invoke(*files, "--baseline", demo_corpus / "test.en").stdout)
+    assert compared["bleu_p_value"] < 0.01
+    assert compared["baseline"]["bleu"] < 5
     assert "has 200 lines, but" in invoke(*files, demo_corpus / "valid.de", status=2).stderr
 
 
@@ -131,6 +135,8 @@ def test_export_changes_the_search_defaults_and_not_the_weights(trained_home, pa
         for path in (trained_home / "serving", tmp_path)
     )
     assert (new["weights_id"], new["decode"]["beam_size"]) == (old["weights_id"], 1)
+    assert (old["shortcuts"], new["shortcuts"]) == ("shortlist", "none")
+    assert (load_shortlist(tmp_path / "1").candidates > 0).any()
 
 
 @pytest.mark.parametrize(

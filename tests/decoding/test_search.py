@@ -10,10 +10,10 @@ from scipy.special import log_softmax
 from keras_transformer.decoding.beam_search import BeamSearch
 from keras_transformer.decoding.cache import DecoderCache
 from keras_transformer.decoding.constraints import Constraints, _byte_transitions
-from keras_transformer.decoding.output import HEAD, best_continuations
-from keras_transformer.layers.layout import HIDDEN
+from keras_transformer.decoding.continuations import BLOCK, HEAD, best_continuations
+from keras_transformer.layers.layout import HIDDEN, Layout
 from keras_transformer.training.batching import pad_pairs
-from keras_transformer.vocabulary import END, START
+from keras_transformer.vocabulary import END, PAD, START
 from tests.models import random_batch, small_model, small_vocabulary
 
 WORDS = [300, 350, 410]  # on both sides of HEAD
@@ -21,16 +21,20 @@ SOURCES = [[280, 300, 399, 305], [410], [333, 334]]
 
 
 @pytest.mark.parametrize("changes", [{"norm": "post"}, {"positions": "learned", "d_k": 3}])
-def test_cached_steps_equal_the_full_forward_pass_however_beams_are_reordered(changes):
+def test_cached_steps_equal_the_full_forward_pass_however_beams_move_or_die(changes):
     model, ((source, _), _) = small_model(**changes), random_batch()
     random, beams = np.random.default_rng(0), 3
     cache = DecoderCache.start(model, source, beams)
     history = np.full((len(source), beams, 1), START)
     for position in range(5):
-        states, cache = cache.step(model, history[:, :, -1], position)
+        live = random.random(history.shape[:2]) < 0.7
+        live[:, position % beams] = True
+        layout = Layout(np.where(live, history[:, :, -1], PAD), model.settings.heads)
+        states, cache = cache.step(model, layout, position)
         full = model((source.repeat(beams, 0), history.reshape(-1, position + 1)))
-        np.testing.assert_allclose(model.embedding.logits(states), full[:, -1], atol=2e-5)
-        parents = random.integers(beams, size=history.shape[:2])
+        expected = full.numpy()[live.ravel(), -1]
+        np.testing.assert_allclose(model.embedding.logits(states), expected, atol=2e-5)
+        parents = np.array([random.choice(np.flatnonzero(row), beams) for row in live])
         cache = cache.following(parents)
         history = np.take_along_axis(history, parents[..., None], 1)
         history = np.concatenate([history, random.integers(4, 40, (*parents.shape, 1))], -1)
@@ -44,7 +48,11 @@ def test_the_best_continuations_are_those_of_a_full_sort(beams):
     head = HIDDEN * random.integers(2, size=(6, beams, HEAD)).astype("float32")
     bias = np.concatenate([head, tail[..., None].repeat(256, -1)], -1)
     totals = (log_softmax(logits, -1) + so_far[..., None] + bias).reshape(6, -1)
-    best, parents, pieces = best_continuations(logits.reshape(-1, width), so_far, head, tail)
+    order = random.permutation(6 * beams)
+    packed, rows = logits.reshape(-1, width)[order], order.argsort().astype("int32")
+    best, parents, pieces = best_continuations(
+        packed, rows.reshape(6, beams), so_far, bias[..., : HEAD + BLOCK]
+    )
     np.testing.assert_array_equal(parents * width + pieces, np.argsort(-totals)[:, :beams])
     np.testing.assert_allclose(best, -np.sort(-totals)[:, :beams], atol=1e-5)
 

@@ -16,15 +16,22 @@ def session(trained_home):
 
 
 @pytest.fixture(scope="session")
-def untrained(tmp_path_factory):
+def untrained_model():
     """Random weights that favour bytes, slots and spaces: the worst that a model could say."""
-    vocabulary, path = small_vocabulary(), tmp_path_factory.mktemp("untrained") / "model"
-    model = small_model(len(vocabulary), encoder_layers=1, decoder_layers=1, positions="learned")
+    vocabulary = small_vocabulary()
+    shape = {"encoder_layers": 1, "decoder_layers": 1, "d_ff": 512, "positions": "learned"}
+    model = small_model(len(vocabulary), **shape)
     table = model.embedding.table.numpy()
     table[:266] *= 4
     table[vocabulary.pieces.index("▁")] *= 8
     model.embedding.table.assign(table)
-    kt.export(model, vocabulary, path, extra_length=6, beam_size=2)
+    return model
+
+
+@pytest.fixture(scope="session")
+def untrained(untrained_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("untrained") / "model"
+    kt.export(untrained_model, small_vocabulary(), path, extra_length=6, beam_size=2)
     return kt.Translator(path)
 
 

@@ -13,7 +13,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 import keras_transformer as kt
 from keras_transformer.training.batching import pad_pairs
 from tests.exporting.stock_server import ops_missing_from_stock_server
-from tests.models import small_model, small_vocabulary
+from tests.models import random_batch, small_model, small_vocabulary
 
 FOREIGN_LOADER = """
 import json, sys
@@ -97,7 +97,7 @@ def test_the_warm_up_requests_run(export, session):
 def test_scorer_search_and_keras_model_agree(export, trained, test_pairs):
     model, vocabulary = kt.load_model(export)
     sources = [source for source, _ in test_pairs[:8]]
-    results = trained.results(sources)
+    results = trained.results(sources, exact=True)
     scored = trained.score(sources, [result.text for result in results])
     for source, result, pair in zip(sources, results, scored, strict=True):
         inputs, [labels] = pad_pairs([(vocabulary.encode(source), vocabulary.encode(result.text))])
@@ -105,6 +105,14 @@ def test_scorer_search_and_keras_model_agree(export, trained, test_pairs):
         assert (pair.log_probability, pair.pieces) == (pytest.approx(total, abs=1e-3), len(labels))
         assert pair.score == pytest.approx(total / ((5 + len(labels)) / 6) ** 0.6, abs=1e-3)
         assert result.score == pytest.approx(pair.score, abs=1e-3)
+
+
+def test_spare_columns_change_neither_outputs_nor_loaded_weights(untrained_model, untrained):
+    copy, (inputs, _) = untrained_model.decoding_copy(), random_batch()
+    assert copy.count_params() > untrained_model.count_params()
+    np.testing.assert_allclose(copy(inputs), untrained_model(inputs), atol=1e-5)
+    for model in (copy, kt.load_model(untrained.path)[0]):
+        np.testing.assert_equal(model.weight_values(), untrained_model.weight_values())
 
 
 def test_exporting_overwrites_nothing_and_checks_the_vocabulary(tmp_path):

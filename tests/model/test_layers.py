@@ -9,7 +9,7 @@ from keras_transformer.layers.dropout import Dropout, branch
 from keras_transformer.layers.embedding import SharedEmbedding
 from keras_transformer.layers.encoder import EncoderLayer
 from keras_transformer.layers.feed_forward import FeedForward
-from keras_transformer.layers.layout import SentenceLayout
+from keras_transformer.layers.layout import Layout
 from keras_transformer.layers.positions import LearnedPositions, SinusoidalPositions
 from keras_transformer.layers.projection import Projection
 from keras_transformer.layers.residual import LayerNorm, Residual
@@ -27,7 +27,7 @@ def attend(layer, x, layout, bias):
 
 @pytest.mark.parametrize("causal", [False, True])
 def test_attention_and_its_gradient_equal_keras_own(causal):
-    ours, layout = MultiHeadAttention(8, 2, 3, 5), SentenceLayout(IDS, 2)
+    ours, layout = MultiHeadAttention(8, 2, 3, 5), Layout(IDS, 2)
     ours.build(None)
     stock = keras.layers.MultiHeadAttention(2, key_dim=3, value_dim=5)
     stock.build((3, 4, 8), (3, 4, 8))
@@ -117,7 +117,7 @@ def test_a_layer_survives_its_config_under_any_policy(kind, arguments, run, poli
     if not copy.built:
         copy.build(None)
     copy.set_weights(layer.get_weights())
-    layout = SentenceLayout(IDS, 2)
+    layout = Layout(IDS, 2)
     assert copy.dtype_policy.name == policy
     assert run(copy, layout).dtype == tf.float32
     np.testing.assert_array_equal(run(copy, layout), run(layer, layout))

@@ -19,10 +19,19 @@ STEPS = 90
 
 def arguments(corpus, home, **settings):
     smallest = {
-        **{"model_encoder_layers": 1, "model_decoder_layers": 1, "model_d_model": 16},
-        **{"model_d_ff": 16, "vocab_size": 400, "decode_extra_length": 2, "gate_min_bleu": 0},
-        **{"train_steps": STEPS, "train_checkpoint_steps": 10, "train_bleu_sentences": 0},
-        **{"train_batch_tokens": 300, "train_device_tokens": 200, "train_warmup_steps": 10},
+        "model_encoder_layers": 1,
+        "model_decoder_layers": 1,
+        "model_d_model": 16,
+        "model_d_ff": 16,
+        "vocab_size": 400,
+        "decode_extra_length": 2,
+        "gate_min_bleu": 0,
+        "train_steps": STEPS,
+        "train_checkpoint_steps": 10,
+        "train_bleu_sentences": 0,
+        "train_batch_tokens": 300,
+        "train_device_tokens": 200,
+        "train_warmup_steps": 10,
     }
     data = ["--train", corpus / "test", "--valid", corpus / "valid", "--langs", "en-de"]
     return list(map(str, ["train", *data, "--out", home, *assignments(**smallest | settings)]))

@@ -1,0 +1,1 @@
+"""Our speed beside that of OpenNMT-tf, PyTorch and CTranslate2."""
