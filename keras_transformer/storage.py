@@ -55,7 +55,8 @@ def files_under(directory: Location) -> Iterator[str]:
 def remove(path: Location) -> None:
     """Deletes a file or a whole directory, if it is there."""
     if not is_local(path):  # ram:// cannot delete nested directories in one call
-        for name in children(path):
+        # Last name first, because it takes `model_run` for a part of its sibling `model`.
+        for name in reversed(children(path)):
             remove(join(path, name))
     if is_directory(path):
         tf.io.gfile.rmtree(str(path))

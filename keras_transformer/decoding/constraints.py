@@ -57,7 +57,7 @@ class Constraints:
             room: How many more pieces each sentence may take before it must end, `[batch]`.
         """
         # One table row for each state with each amount of room.
-        room = tf.expand_dims(tf.minimum(room, _LONGEST_CHARACTER), 1)
+        room = tf.expand_dims(tf.clip_by_value(room, 0, _LONGEST_CHARACTER), 1)
         bias = tf.gather(self._bias_table, progress.byte_state * (_LONGEST_CHARACTER + 1) + room)
         missing = tf.minimum(tf.reduce_sum(progress.slots_left, -1), 2)
         ending = tf.where(

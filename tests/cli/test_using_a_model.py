@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -136,7 +137,9 @@ def test_export_changes_the_search_defaults_and_not_the_weights(trained_home, pa
     )
     assert (new["weights_id"], new["decode"]["beam_size"]) == (old["weights_id"], 1)
     assert (old["shortcuts"], new["shortcuts"]) == ("shortlist", "none")
-    assert (load_shortlist(tmp_path / "1").candidates > 0).any()
+    np.testing.assert_equal(
+        *(load_shortlist(x / "1") for x in (tmp_path, trained_home / "serving"))
+    )
 
 
 @pytest.mark.parametrize(

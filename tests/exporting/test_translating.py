@@ -47,9 +47,9 @@ def test_even_an_untrained_model_keeps_every_span_once(untrained):
 
 def test_length_limits_are_per_sentence(untrained):
     short, long = "A dog.", "The old children help a girl because the man reads a book today."
-    assert untrained.translate([short, long]) == [
-        untrained.translate([x])[0] for x in (short, long)
-    ]
+    [short_alone], [long_alone] = (untrained.translate([line]) for line in (short, long))
+    # One sentence of ten stays in its batch past its own limit.
+    assert untrained.translate([short] + [long] * 9) == [short_alone] + [long_alone] * 9
 
 
 @settings(max_examples=10)

@@ -114,7 +114,8 @@ def model_proto(noun_sentences):
     return Vocabulary.learn(pairs, size=470, langs="en-de").model_proto
 
 
-@pytest.fixture(scope="session")
+# Not for the session: seeding TensorFlow, as other modules do, destroys a tokenizer.
+@pytest.fixture(scope="module")
 def harness_for(model_proto):
     @functools.cache
     def build(langs="en-de", max_pieces=200, plain=False):
@@ -123,7 +124,7 @@ def harness_for(model_proto):
     return build
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def harness(harness_for):
     return harness_for()
 
