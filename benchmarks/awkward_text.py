@@ -34,6 +34,8 @@ class Case(NamedTuple):
     source: str
     spans: tuple[str, ...]  # in the order they must come out
     neighbours: tuple[str, str] | None = None  # of the replaced word in the reference
+    word: str = ""
+    original: str = ""
 
 
 def run(
@@ -76,7 +78,8 @@ def placeholder_case(source: str, reference: str, draw: random.Random) -> Case |
         return None
     word, placeholder = max(shared, key=lambda word: len(word[0])), draw.choice(PLACEHOLDERS)
     text = source[: word.start()] + placeholder + source[word.end() :]
-    return Case("placeholder", text, (placeholder,), neighbours_of(word[0].lower(), reference))
+    neighbours = neighbours_of(word[0].lower(), reference)
+    return Case("placeholder", text, (placeholder,), neighbours, word[0], source)
 
 
 def url_case(source: str, draw: random.Random) -> Case:
@@ -113,6 +116,13 @@ def make_cases(pairs: Sequence[tuple[str, str]]) -> list[Case]:
     return (placeholders + others)[:CASES]
 
 
+def stays_beside(case: Case, text: str) -> bool:
+    word = case.word.lower()
+    return word in words_of(text) and not set(neighbours_of(word, text)).isdisjoint(
+        case.neighbours or ()
+    )
+
+
 def report_share(name: str, outcomes: Sequence[bool]) -> None:
     share = f"{np.mean(outcomes):.1%}" if outcomes else "no cases"
     click.echo(f"{name:<44}{sum(outcomes):>4} of {len(outcomes):<4} {share}")
@@ -134,6 +144,10 @@ def report_spans(model: ModelSession, pairs: Sequence[tuple[str, str]]) -> None:
     report_share("Spans intact, once each", intact)
     report_share("Tags properly nested", nested)
     report_share("Placeholder beside a reference neighbour", beside)
+    replaced = [case for case in cases if case.neighbours]
+    # References word things their own way, so even the word itself often has other neighbours.
+    control = run(model, [case.original for case in replaced])["translation"]
+    report_share("  the word itself, when not replaced", list(map(stays_beside, replaced, control)))
     for kind in ("placeholder", "URL", "tags"):
         counts = zip(cases, result["misplaced"], strict=True)
         report_share(

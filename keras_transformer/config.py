@@ -109,7 +109,7 @@ def load_settings(
     >>> load_settings(overrides={"data.langs": "en-de", "data.train": ["data/train"]})
     """
     given = [_read_recipe(Path(recipe)) if recipe else {}, _nest(overrides or {})]
-    preset = given[1].get("preset") or given[0].get("preset") or "tiny"
+    preset = given[1].get("preset", given[0].get("preset", "tiny"))
     values = {"preset": preset, **preset_values(preset)}
     train = _merge(*given).get("train")
     if isinstance(train, dict) and train.get("init_from"):

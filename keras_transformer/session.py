@@ -1,11 +1,11 @@
 """Runs a SavedModel as TF Serving does: in a session, with none of our Python behind it."""
 
 from collections.abc import Iterable, Mapping
+from importlib.metadata import distribution
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
 from google.protobuf.message import DecodeError
 from tensorflow.python.util import deprecation
 
@@ -13,6 +13,11 @@ from keras_transformer import storage
 from keras_transformer.errors import UserError
 
 GRAPH_FILE = "saved_model.pb"
+
+# Importing tensorflow_text would register these ops too, but waits seconds for Keras.
+for _library in ("_sentencepiece_tokenizer.so", "_normalize_ops.so"):
+    _path = distribution("tensorflow-text").locate_file(f"tensorflow_text/python/ops/{_library}")
+    tf.load_op_library(str(_path))
 
 
 def version_numbers(base_path: storage.Location) -> dict[int, str]:

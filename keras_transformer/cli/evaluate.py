@@ -1,6 +1,7 @@
 """`evaluate`."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -85,7 +86,13 @@ def _as_lines(result: dict[str, Any]) -> Iterator[str]:
 def _from_files(hyp: str, refs: list[str], encoding: str) -> tuple[list[str], list[list[str]]]:
     from keras_transformer.corpus import read_lines
 
-    hypotheses, *references = (list(read_lines(path, encoding)) for path in [hyp, *refs])
+    files = [
+        [unicodedata.normalize("NFC", line) for line in read_lines(path, encoding)]
+        for path in [hyp, *refs]
+    ]
+    # Editors leave blank lines at the end.
+    count = min(map(len, files))
+    hypotheses, *references = (x if "".join(x[count:]).strip() else x[:count] for x in files)
     for path, lines in zip(refs, references, strict=True):
         if len(lines) != len(hypotheses):
             raise UserError(f"{hyp} has {len(hypotheses):,} lines, but {path} has {len(lines):,}.")

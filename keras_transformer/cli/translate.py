@@ -27,9 +27,20 @@ search_options = with_options(
 def opened(model: str) -> Iterator["Translator"]:
     """A local model, with TensorFlow kept quiet."""
     with console.framework_noise_to():
+        _import_tensorflow_without_keras()
         from keras_transformer.translator import Translator
 
         yield Translator(model)
+
+
+def _import_tensorflow_without_keras() -> None:
+    """TensorFlow imports Keras if it can, which doubles the wait. An export needs none of it."""
+    if "keras" not in sys.modules:
+        sys.modules["keras"] = None  # type: ignore[assignment]
+        try:
+            import tensorflow  # noqa: F401
+        finally:
+            del sys.modules["keras"]
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from keras_transformer.evaluation import score_translations
 from keras_transformer.exporting.graph import TranslationGraph
 
 MAX_BLEU_COST = 0.2
-_MOST_SENTENCES = 3000
+_FEWEST_SENTENCES, _MOST_SENTENCES = 100, 3000
 
 _NAMES = {
     Shortcuts.NONE: "is exact",
@@ -28,7 +28,7 @@ def allow_cheap_shortcuts(
     if shortlist:
         graph.search.output.use(shortlist)
     graph.shortcuts = Shortcuts.NONE
-    if graph.settings.exact or not valid:
+    if graph.settings.exact or len(valid) < _FEWEST_SENTENCES:
         return described(graph)
     sources, references = zip(*valid[:: -(-len(valid) // _MOST_SENTENCES)], strict=True)
 

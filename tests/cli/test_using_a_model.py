@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
 import pytest
@@ -92,7 +93,8 @@ def test_evaluating_a_model_equals_evaluating_its_output(trained_home, demo_corp
     direct = json.loads(
         invoke("evaluate", trained_home, "--test", demo_corpus / "test", "--json").stdout
     )
-    (tmp_path / "hyp").write_text(invoke("translate", trained_home, demo_corpus / "test.en").stdout)
+    output = invoke("translate", trained_home, demo_corpus / "test.en").stdout
+    (tmp_path / "hyp").write_text(unicodedata.normalize("NFD", output) + "\n")
     reference = demo_corpus / "test.de"
     files = (
         "evaluate",
