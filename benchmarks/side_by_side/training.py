@@ -14,11 +14,11 @@ import tensorflow as tf
 import keras_transformer as kt
 from benchmarks.side_by_side.contest import CORES, Worker, fastest, ratio
 from keras_transformer.config import preset_values
+from keras_transformer.cores import fastest_environment
 from keras_transformer.training.hardware import best_precision
 
 PIECES, BATCH_TOKENS = 8000, 4096
 STEPS_A_ROUND = {"tiny": 6, "base": 1}
-LIKE_THE_COMMANDS = {"TF_ENABLE_ONEDNN_OPTS": 1, "TF_NUM_INTRAOP_THREADS": 1}
 
 
 def entrants(preset: str) -> dict[str, list[Worker]]:
@@ -39,7 +39,9 @@ def entrants(preset: str) -> dict[str, list[Worker]]:
             for precision in precisions
         ],
         "model.fit": [Worker("ours_training", "TensorFlow's defaults", **model)],
-        "model.fit, tuned": [Worker("ours_training", "two variables", LIKE_THE_COMMANDS, **model)],
+        "model.fit, tuned": [
+            Worker("ours_training", "as the commands", fastest_environment(True), **model)
+        ],
     }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 import keras_transformer as kt
 from benchmarks.side_by_side.contest import CORES, Worker, fastest, ratio
+from keras_transformer.cores import fastest_environment
 from keras_transformer.exporting.ctranslate2_model import export_ctranslate2
 
 SINGLE_SENTENCES = 12
@@ -50,7 +51,11 @@ def entrants(model: str, **forced: int) -> Iterator[dict[str, Entrant]]:
                 for workers, batch in ((CORES, 32), (CORES, 64), (1, 64))
             ]
 
-        ours, int8 = [Worker("ours_translating", "", model=model)], ctranslate2("int8")
+        int8 = ctranslate2("int8")
+        ours = [
+            Worker("ours_translating", "as the commands", fastest_environment(False), model=model),
+            Worker("ours_translating", "TensorFlow's defaults", model=model),
+        ]
         found = {
             "exact": Entrant(ours, {"exact": True}),
             "default": Entrant(ours, {}),

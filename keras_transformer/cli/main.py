@@ -1,7 +1,6 @@
 """The top-level command: finds sub-commands and turns failures into one sentence."""
 
 import os
-import platform
 import sys
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -10,6 +9,7 @@ from typing import Any
 import click
 
 from keras_transformer.console import say
+from keras_transformer.cores import fastest_environment
 from keras_transformer.errors import RunError, UserError
 
 _BUILT_IN = {
@@ -61,7 +61,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="keras-transformer-nmt")
 def main() -> None:
     """Train, evaluate and serve Transformer translation models."""
-    # TensorFlow turns oneDNN on for recent CPUs only, but it trains faster on older ones too.
-    trains = click.get_current_context().invoked_subcommand in ("train", "pipeline")
-    if trains and platform.machine() == "x86_64":
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    training = click.get_current_context().invoked_subcommand in ("train", "pipeline")
+    for name, value in fastest_environment(training).items():
+        os.environ.setdefault(name, value)

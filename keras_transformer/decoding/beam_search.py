@@ -4,6 +4,7 @@ import enum
 import functools
 from typing import NamedTuple
 
+import keras
 import tensorflow as tf
 
 from keras_transformer.decoding.cache import DecoderCache
@@ -82,6 +83,11 @@ class BeamSearch:
         self.model, self.constraints = model, constraints
         self.output = OutputLayer(model, constraints.banned)
 
+    def weights_read_once(self) -> keras.StatelessScope:
+        """Searches traced in this scope touch no variable, so TensorFlow runs them side by side."""
+        variables = [*self.model.weights, *self.output.weights]
+        return keras.StatelessScope([(each, tf.convert_to_tensor(each)) for each in variables])
+
     def __call__(
         self,
         source: Tensor,
@@ -102,7 +108,7 @@ class BeamSearch:
         shortcuts = tf.convert_to_tensor(shortcuts, tf.int32)
         columns, column_bias = tf.cond(
             shortcuts >= Shortcuts.SHORTLIST.value,
-            lambda: self.output.shortlisted(source, self.model.embedding.table.value),
+            lambda: self.output.shortlisted(source, self.model.embedding.table),
             lambda: self.output.whole(source),
         )
         searching = _Searching(

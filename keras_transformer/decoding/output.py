@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -12,6 +13,9 @@ from keras_transformer.layers.kernels import cache_friendly
 from keras_transformer.layers.layout import HIDDEN
 from keras_transformer.model import Transformer
 from keras_transformer.vocabulary import PAD, UNKNOWN
+
+# How far the log of rare pieces' mean odds lies above their mean logit, in trained models.
+_SPREAD = 0.7
 
 
 class Columns(NamedTuple):
@@ -25,7 +29,7 @@ class Columns(NamedTuple):
         return tf.nn.bias_add(tf.matmul(states, self.kernel), self.bias)
 
 
-class OutputLayer(tf.Module):
+class OutputLayer(keras.layers.Layer):
     """A transposed copy of the embedding, padded to whole blocks, and a shortlist.
 
     Multiplying a few rows by a transposed matrix is up to ten times slower on a CPU.
@@ -35,14 +39,16 @@ class OutputLayer(tf.Module):
     """
 
     def __init__(self, model: Transformer, banned: np.ndarray) -> None:
+        super().__init__(name="output", dtype="float32")
         self.width = int(_width_for(model.vocab_size))
         bias = np.full(self.width, HIDDEN, np.float32)
         bias[: model.vocab_size][~banned] = 0
-        self.bias = tf.Variable(bias, trainable=False)
-        self.kernel = tf.Variable(self._kernel_of(model), trainable=False)
-        self.mean_row = tf.Variable(tf.reduce_mean(self.kernel, 1), trainable=False)
+        self.bias = _stored(bias)
+        self.kernel = _stored(self._kernel_of(model).numpy())
+        self.mean_row = _stored(tf.reduce_mean(self.kernel, 1).numpy())
         everything = Shortlist.of_everything(model.vocab_size)
-        self.shortlist = [tf.Variable(part, trainable=False) for part in everything]
+        self.frequent, self.candidates = map(_stored, everything)
+        self.built = True
 
     def refresh(self, model: Transformer) -> None:
         """Takes over the model's current weights."""
@@ -50,19 +56,19 @@ class OutputLayer(tf.Module):
         self.mean_row.assign(tf.reduce_mean(self.kernel, 1))
 
     def use(self, shortlist: Shortlist) -> None:
-        for variable, part in zip(self.shortlist, shortlist, strict=True):
-            variable.assign(part)
+        self.frequent.assign(shortlist.frequent)
+        self.candidates.assign(shortlist.candidates)
 
     def _kernel_of(self, model: Transformer) -> Tensor:
         padding = [[0, self.width - model.vocab_size], [0, 0]]
         return tf.transpose(tf.pad(model.embedding.table.value, padding))
 
-    def __call__(self, states: Tensor) -> Tensor:
+    def logits(self, states: Tensor) -> Tensor:
         """`[tokens, d_model]` to logits `[tokens, width]`."""
         return self._all_columns().logits(states)
 
     def _all_columns(self) -> Columns:
-        return Columns(tf.range(self.width), self.kernel.read_value(), self.bias.read_value())
+        return Columns(tf.range(self.width), *map(tf.convert_to_tensor, (self.kernel, self.bias)))
 
     def whole(self, source: Tensor) -> tuple[Columns, Tensor]:
         """Every piece, and a bias `[batch, 1]` that hides none."""
@@ -72,7 +78,9 @@ class OutputLayer(tf.Module):
         """The pieces on any sentence's shortlist, and a bias `[batch, width]` that hides from each
         sentence those not on its own.
         """
-        frequent, candidates = self.shortlist
+        frequent, candidates, table, all_bias = map(
+            tf.convert_to_tensor, (self.frequent, self.candidates, table, self.bias)
+        )
         size, batch = frequent.shape[0], tf.shape(source)[0]
         own = tf.concat([source, tf.reshape(tf.gather(candidates, source), [batch, -1])], 1)
         common = frequent | (tf.range(size) < HEAD)
@@ -92,11 +100,17 @@ class OutputLayer(tf.Module):
         # is never output, stands in for them all, so that scores stay close to the exact ones.
         left_out = tf.cast(size - tf.math.count_nonzero(listed, 1, keepdims=True), tf.float32)
         stand_in = tf.equal(tf.range(width), UNKNOWN)
-        bias = tf.where(stand_in, tf.math.log(left_out + 1), tf.where(listed, 0.0, HIDDEN))
+        bias = tf.where(
+            stand_in, tf.math.log(left_out + 1) + _SPREAD, tf.where(listed, 0.0, HIDDEN)
+        )
         rows = tf.tensor_scatter_nd_update(
             tf.gather(table, pieces), [[UNKNOWN]], tf.expand_dims(self.mean_row, 0)
         )
-        return Columns(pieces, tf.transpose(rows), tf.gather(self.bias, pieces)), bias
+        return Columns(pieces, tf.transpose(rows), tf.gather(all_bias, pieces)), bias
+
+
+def _stored(value: np.ndarray) -> keras.Variable:
+    return keras.Variable(value, dtype=value.dtype.name, trainable=False)
 
 
 def _width_for(pieces: Tensor) -> Tensor:

@@ -30,5 +30,6 @@ def log_probabilities(
 ) -> Tensor:
     """`log P(labels | source)`, `[batch]`, for padded ids with end marks."""
     states, layout = model.final_states((source, decoder_input(labels)))
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(layout.pack(labels), output(states))
+    logits = output.logits(states)
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(layout.pack(labels), logits)
     return -tf.math.unsorted_segment_sum(losses, layout.sentences, layout.batch)

@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_transformer.vocabulary import Vocabulary, sample_of
 
-FREQUENT = 500  # pieces that every sentence may use
+FREQUENT = 1000  # pieces that every sentence may use
 CANDIDATES = 24  # for each source piece, beside itself
 SAMPLE_PAIRS = 200_000
 

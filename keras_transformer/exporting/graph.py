@@ -133,9 +133,10 @@ class TranslationGraph:
         width = tf.maximum(tf.reduce_max(limits), tf.shape(source)[1])
         results = [tf.TensorSpec([None], dtype) for dtype in (tf.int32, tf.float32, tf.int32)]
         costs = tf.maximum(beams, 2) * tf.maximum(lengths, _USUAL_PIECES)
-        sentence, score, ids = in_length_batches(
-            search_batch, results, lengths, beams, costs, _BEAMS_PER_BATCH * _USUAL_PIECES
-        )
+        with self.search.weights_read_once():
+            sentence, score, ids = in_length_batches(
+                search_batch, results, lengths, beams, costs, _BEAMS_PER_BATCH * _USUAL_PIECES
+            )
         return Hypotheses(sentence, score, tf.reshape(ids, [tf.size(sentence), width]))
 
     def _never_blank(self, ids: Tensor, source: Tensor) -> Tensor:

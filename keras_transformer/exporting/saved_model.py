@@ -94,7 +94,8 @@ def write_graph(graph: TranslationGraph, path: storage.Location) -> None:
     for part in (graph.model, graph.tokenizer, graph.search.output):
         archive.track(part)
     archive.add_variable_collection("weights_by_name", _sorted_weights(graph.model))
-    archive.add_variable_collection("shortlist", list(graph.search.output.shortlist))
+    output = graph.search.output
+    archive.add_variable_collection("shortlist", [output.frequent.value, output.candidates.value])
     for function, inputs in Signatures(graph).endpoints():
         archive.add_endpoint(function.__name__, function, inputs)
 

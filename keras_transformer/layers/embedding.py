@@ -22,7 +22,8 @@ class SharedEmbedding(Block):
         self.table = self.weight("table", (self.vocab_size, self.d_model), initializer)
 
     def call(self, ids: Tensor) -> Tensor:
-        return tf.gather(self.table.value, ids) * self.d_model**0.5
+        # Gathering from the variable itself would make every later read of it a copy.
+        return tf.gather(tf.convert_to_tensor(self.table), ids) * self.d_model**0.5
 
     def logits(self, x: Tensor, training: bool | None = None) -> Tensor:
         """`[..., d_model]` to `[..., vocab_size]`."""

@@ -45,4 +45,4 @@ class LearnedPositions(Block):
         self.table = self.weight("table", self.shape, keras.initializers.RandomNormal(0, spread))
 
     def call(self, positions: Tensor) -> Tensor:
-        return tf.gather(self.table.value, positions) * self.shape[1] ** 0.5
+        return tf.gather(tf.convert_to_tensor(self.table), positions) * self.shape[1] ** 0.5

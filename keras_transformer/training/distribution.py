@@ -6,7 +6,6 @@ import os
 import tensorflow as tf
 
 from keras_transformer.errors import UserError
-from keras_transformer.training.hardware import one_thread_per_op_if_passes_fill_the_cores
 
 
 def make_strategy(cpu_devices: int | None = None) -> tf.distribute.Strategy:
@@ -15,8 +14,6 @@ def make_strategy(cpu_devices: int | None = None) -> tf.distribute.Strategy:
     Several workers or logical CPUs can only be set up before TensorFlow has run any op.
     """
     gpus = tf.config.get_visible_devices("GPU")
-    if not gpus:
-        one_thread_per_op_if_passes_fill_the_cores()
     if cpu_devices and not gpus:
         _split_cpu(cpu_devices)
     if _worker_count() > 1:

@@ -1,6 +1,5 @@
 """What this machine trains on, and in which precision."""
 
-import contextlib
 import ctypes
 import os
 import platform
@@ -9,10 +8,10 @@ from pathlib import Path
 import tensorflow as tf
 
 from keras_transformer.config import Precision
+from keras_transformer.cores import MOST_PARTS_AT_ONCE, usable_cores
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_MOST_PASSES_AT_ONCE = 4  # more would leave each too few tokens
 
 
 def keep_freed_memory() -> None:
@@ -28,30 +27,12 @@ def keep_freed_memory() -> None:
 
 
 def passes_at_once() -> int:
-    """How many parts of its batch a replica works on side by side.
-
-    A core for each part beats all cores on each op, which waits for its slowest thread and
-    leaves the small ops to one.
-    """
+    """How many parts of its batch a replica works on side by side."""
     if tf.config.get_visible_devices("GPU"):
         return 1
     strategy = tf.distribute.get_strategy()
     replicas = len(strategy.extended.worker_devices) if tf.distribute.has_strategy() else 1
-    return max(1, min(usable_cores() // replicas, _MOST_PASSES_AT_ONCE))
-
-
-def one_thread_per_op_if_passes_fill_the_cores() -> None:
-    """Has no effect once TensorFlow has run an op, or if the user chose a number of threads."""
-    chosen = tf.config.threading.get_intra_op_parallelism_threads()
-    if usable_cores() <= _MOST_PASSES_AT_ONCE and not (
-        chosen or os.getenv("TF_NUM_INTRAOP_THREADS")
-    ):
-        with contextlib.suppress(RuntimeError):
-            tf.config.threading.set_intra_op_parallelism_threads(1)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(usable_cores() // replicas, MOST_PARTS_AT_ONCE))
 
 
 def best_precision() -> Precision:
