@@ -5,6 +5,7 @@ import itertools
 import click
 
 import keras_transformer as kt
+from benchmarks.side_by_side.contest import FOLDER
 from keras_transformer import console
 
 PARTS = ("training", "translating", "forced", "serving", "agreement", "start-up")
@@ -38,8 +39,13 @@ def main(
     arguments = ["--train", train, "--valid", valid, "--langs", langs]
     sets = {path: list(itertools.islice(kt.read_corpus(path, langs), lines)) for path in tests}
     sources = [source for source, _ in sets[tests[0]]]
-    with console.framework_noise_to():
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with console.framework_noise_to(str(FOLDER / "workers.log")):
+        import tensorflow as tf
+
         from benchmarks.side_by_side import checks, models, training, translating
+
+        tf.config.list_physical_devices()  # reports at length that there is no GPU
 
     for size in sizes:
         if "training" in parts:

@@ -14,7 +14,7 @@ END = FIRST_IDS.index(3)
 def with_our_weights(shape: dict[str, Any], weights: dict[str, np.ndarray]) -> Any:
     class OurPositions(opennmt.layers.PositionEncoder):
         def _encode(self, positions: tf.Tensor, depth: int) -> tf.Tensor:
-            return tf.gather(weights["positions"], positions - 1)
+            return tf.gather(weights["positions"], tf.convert_to_tensor(positions) - 1)
 
     def linear(layer: Any, name: str) -> None:
         layer.kernel.assign(weights[f"{name}/kernel"])
