@@ -1,5 +1,6 @@
 """That speed has cost no correctness, and how soon the commands answer."""
 
+import os
 import random
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import keras_transformer as kt
 from benchmarks.side_by_side.contest import CORES, Worker
+from keras_transformer.cores import fastest_environment
 from keras_transformer.exporting.ctranslate2_model import export_ctranslate2
 
 
@@ -55,4 +57,5 @@ def serving(model: str, lines: Sequence[str], rounds: int) -> None:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         print(*lines, sep="\n", file=file, flush=True)
         command = [sys.executable, script, model, file.name, "--rounds", str(rounds)]
-        subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
+        environment = fastest_environment(False) | dict(os.environ)  # for the file, too
+        subprocess.run(command, stderr=subprocess.DEVNULL, env=environment, check=True)

@@ -12,12 +12,13 @@ from typing import Any
 import tensorflow as tf
 
 import keras_transformer as kt
-from benchmarks.side_by_side.contest import CORES, Worker, fastest, ratio
+from benchmarks.side_by_side.contest import CORES, Worker, ratio
 from keras_transformer.config import preset_values
 from keras_transformer.cores import fastest_environment
 from keras_transformer.training.hardware import best_precision
 
-PIECES, BATCH_TOKENS = 8000, 4096
+PIECES = 8000
+BATCH_TOKENS = {"tiny": 4096, "base": 2048}  # all entrants stay in memory together
 STEPS_A_ROUND = {"tiny": 6, "base": 1}
 
 
@@ -45,9 +46,20 @@ def entrants(preset: str) -> dict[str, list[Worker]]:
     }
 
 
+def _fastest_of(workers: Sequence[Worker], batches: list[Any]) -> Worker:
+    """Warms each worker up, and stops it as soon as another has beaten it."""
+    timed: dict[Worker, float] = {}
+    for worker in workers:
+        worker(batches=[[ids[:8] for ids in batches[0]]] * 2)
+        timed[worker] = worker(batches=batches).seconds
+        for slower in sorted(timed, key=timed.__getitem__)[1:]:
+            slower.stop()
+    return min(timed, key=timed.__getitem__)
+
+
 def pipeline_rates(preset: str, arguments: Sequence[str], rounds: int) -> list[float]:
     """The speeds that `pipeline run` reports, after a first checkpoint that includes warming up."""
-    settings = {"vocab.size": PIECES, "train.batch_tokens": BATCH_TOKENS}
+    settings = {"vocab.size": PIECES, "train.batch_tokens": BATCH_TOKENS[preset]}
     settings |= {"train.checkpoint_steps": STEPS_A_ROUND[preset], "train.bleu_sentences": 0}
     with tempfile.TemporaryDirectory() as home:
         command = [sys.executable, "-m", "keras_transformer", "pipeline", "run", *arguments]
@@ -64,7 +76,7 @@ def pipeline_rates(preset: str, arguments: Sequence[str], rounds: int) -> list[f
 
 def compare(preset: str, corpus: Any, arguments: Sequence[str], rounds: int) -> None:
     steps = STEPS_A_ROUND[preset]
-    dataset = kt.make_dataset(corpus, kt.Vocabulary.learn(corpus, PIECES), BATCH_TOKENS)
+    dataset = kt.make_dataset(corpus, kt.Vocabulary.learn(corpus, PIECES), BATCH_TOKENS[preset])
     batches = [
         [ids.numpy().tolist() for ids in tf.nest.flatten(batch)]
         for batch in dataset.take(steps * (rounds + 1))
@@ -72,13 +84,10 @@ def compare(preset: str, corpus: Any, arguments: Sequence[str], rounds: int) -> 
     first, *shares = (batches[start : start + steps] for start in range(0, len(batches), steps))
 
     with contextlib.ExitStack() as stack:
-        all_settings = entrants(preset)
-        for worker in (each for workers in all_settings.values() for each in workers):
-            stack.enter_context(worker)(batches=[[ids[:8] for ids in first[0]]] * 2)
-        chosen = {name: fastest(workers, batches=first) for name, workers in all_settings.items()}
-        for name, workers in all_settings.items():
-            if len(workers) == 1:  # the others have had this batch already
-                chosen[name](batches=first)
+        chosen = {
+            name: stack.enter_context(_fastest_of(workers, first))
+            for name, workers in entrants(preset).items()
+        }
         rates: dict[str, list[float]] = {name: [] for name in chosen}
         notes = {}
         for share in shares:

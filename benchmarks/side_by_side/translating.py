@@ -76,18 +76,16 @@ def _opennmt(model: str, scratch: str, converted: str) -> list[Worker]:
     loaded, _ = kt.load_model(model)
     positions = loaded.positions(np.arange(loaded.settings.max_positions))
     np.savez(f"{scratch}/weights.npz", positions=positions, **loaded.weight_values())
-    return [
-        Worker(
-            "opennmt_translating",
-            f"oneDNN {one_dnn}",
-            {"TF_ENABLE_ONEDNN_OPTS": one_dnn},
-            shape=loaded.settings.model_dump(),
-            weights=f"{scratch}/weights.npz",
-            vocabulary=f"{converted}/vocabulary.model",
-            batch=32,
-        )
-        for one_dnn in (0, 1)
-    ]
+    worker = Worker(
+        "opennmt_translating",
+        "oneDNN, batches of 32",
+        {"TF_ENABLE_ONEDNN_OPTS": 1},
+        shape=loaded.settings.model_dump(),
+        weights=f"{scratch}/weights.npz",
+        vocabulary=f"{converted}/vocabulary.model",
+        batch=32,
+    )
+    return [worker]
 
 
 def race(

@@ -1,6 +1,7 @@
 """`translate`."""
 
 import contextlib
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -37,10 +38,13 @@ def _import_tensorflow_without_keras() -> None:
     """TensorFlow imports Keras if it can, which doubles the wait. An export needs none of it."""
     if "keras" not in sys.modules:
         sys.modules["keras"] = None  # type: ignore[assignment]
+        gc.disable()  # the import makes millions of objects and no garbage
         try:
             import tensorflow  # noqa: F401
         finally:
             del sys.modules["keras"]
+            gc.freeze()
+            gc.enable()
 
 
 @contextlib.contextmanager

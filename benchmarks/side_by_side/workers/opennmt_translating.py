@@ -55,6 +55,7 @@ def make(shape: dict[str, Any], weights: str, vocabulary: str, batch: int) -> Ca
 
     @tf.function(input_signature=[tf.TensorSpec([None, None], tf.int64)])
     def search(source: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        model.params["maximum_decoding_length"] = tf.shape(source)[1] + 50  # as ours
         predictions = model.infer(features(source))
         return predictions["tokens"][:, 0], predictions["length"][:, 0]
 
