@@ -91,8 +91,9 @@ def _from_files(hyp: str, refs: list[str], encoding: str) -> tuple[list[str], li
         for path in [hyp, *refs]
     ]
     # Editors leave blank lines at the end.
-    count = min(map(len, files))
-    hypotheses, *references = (x if "".join(x[count:]).strip() else x[:count] for x in files)
+    with_text = (number for lines in files for number, x in enumerate(lines, 1) if x.strip())
+    count = max(min(map(len, files)), max(with_text, default=0))
+    hypotheses, *references = (lines[:count] for lines in files)
     for path, lines in zip(refs, references, strict=True):
         if len(lines) != len(hypotheses):
             raise UserError(f"{hyp} has {len(hypotheses):,} lines, but {path} has {len(lines):,}.")
