@@ -17,19 +17,23 @@ from keras_transformer.session import GRAPH_FILE, base_path_of, find_saved_model
 from keras_transformer_serving.servable import WARM_UP_FILE, Servable
 
 _State = get_model_status_pb2.ModelVersionStatus
-_Stamp = tuple[tuple[str, int, int], ...]
+_Stamp = tuple[tuple[str, int, int] | bytes, ...]
 _LOADED_FILES = (GRAPH_FILE, "variables/", "assets/", WARM_UP_FILE)
+# Small files with checksums of the graph and of the weights.
+_CHECKSUM_FILES = ("fingerprint.pb", "variables/variables.index")
 _REMEMBERED_VERSIONS = 100
 
 
 def _stamp(path: str) -> _Stamp:
     """Changes when the files of a version do, as when a slow copy ends or a number is reused."""
     try:
-        names = [name for name in storage.files_under(path) if name.startswith(_LOADED_FILES)]
-        stats = {name: tf.io.gfile.stat(storage.join(path, name)) for name in names}
-    except (tf.errors.OpError, UnicodeError):
+        files = {name: storage.join(path, name) for name in storage.files_under(path)}
+        stats = {x: tf.io.gfile.stat(files[x]) for x in files if x.startswith(_LOADED_FILES)}
+        # Models of one shape have equal sizes, and times are whole seconds, or fixed in an image.
+        checksums = [storage.read_bytes(files[name]) for name in _CHECKSUM_FILES if name in files]
+    except (tf.errors.OpError, UnicodeError, UserError):
         return ()  # the attempt to load it will report the fault
-    return tuple((name, stat.length, stat.mtime_nsec) for name, stat in stats.items())
+    return (*((name, stat.length, stat.mtime_nsec) for name, stat in stats.items()), *checksums)
 
 
 def _candidates(base_path: str) -> dict[int, str]:

@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -121,6 +122,23 @@ def test_a_reused_number_is_loaded_anew_and_an_empty_base_path_unloads_nothing(s
         push(1)
         wait_until(lambda: translate(server.rest_url, "a") == ["new:A"])
         assert states(server)[1]["state"] == "AVAILABLE"
+
+
+def test_a_version_replaced_by_files_of_the_same_sizes_and_times_is_loaded_anew(start, push, home):
+    def fix_times(path):
+        for file in path.rglob("*"):
+            os.utime(file, (0, 0))
+
+    # A link is swapped in one step, so no poll sees the version missing.
+    (home / "serving/1").rename(home / "old")
+    push(1, change=fix_times)
+    (home / "serving/1").rename(home / "new")
+    fix_times(home / "old")
+    (home / "serving/1").symlink_to(home / "old")
+    with start() as server:
+        (home / "link").symlink_to(home / "new")
+        (home / "link").replace(home / "serving/1")
+        wait_until(lambda: translate(server.rest_url, "a") == ["new:A"])
 
 
 def test_start_up_warms_the_highest_version_that_loads(start, push, gate):
