@@ -18,6 +18,23 @@ MAX_LENGTH_PENALTY = 5.0
 PRESETS = tomllib.loads(files(__package__).joinpath("presets.toml").read_text())
 # In place of the preset's values, whose rates would wreck a trained model.
 _FINE_TUNING = {"model": {"dropout": 0.1}, "train": {"peak_rate": 0.0005, "warmup_steps": 100}}
+# With minutes and no preset, a run trains this way, and chooses the keys below unless given.
+_FOR_A_BUDGET = {
+    "train": {"optimizer": "muon", "schedule": "linear", "weight_decay": 0.05, "patience": 0},
+    "decode": {"length_penalty": 1.0},
+}
+_SHAPE_KEYS = (
+    "preset",
+    *(f"model.{key}" for key in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads")),
+)
+_AUTOMATIC_KEYS = (
+    "vocab.size",
+    "model.dropout",
+    "train.piece_dropout",
+    *(f"train.{key}" for key in ("batch_tokens", "warmup_steps", "peak_rate", "checkpoint_steps")),
+    "train.steps",
+    "train.gigaflops",
+)
 
 Precision = Literal["float32", "bfloat16", "float16"]
 SectionT = TypeVar("SectionT", bound=BaseModel)
@@ -58,21 +75,27 @@ class TrainSettings(Section):
     max_pieces: int = Field(256, gt=0)
     warmup_steps: int = Field(gt=0)
     peak_rate: float | None = Field(None, gt=0)
+    schedule: Literal["paper", "linear"] = "paper"
+    optimizer: Literal["adam", "muon"] = "adam"
+    weight_decay: float = Field(0.0, ge=0)
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     checkpoint_steps: int = Field(gt=0)
     average_checkpoints: int = Field(gt=0)
     patience: int = Field(0, ge=0)  # checkpoints without a better validation loss; 0: no limit
     bleu_sentences: int = Field(200, ge=0)
+    piece_dropout: float = Field(0.0, ge=0, lt=1)
     slot_share: float = Field(0.12, ge=0, le=1)
     precision: Literal["auto"] | Precision = "auto"
     seed: int = Field(1, ge=0, lt=2**31)
     init_from: str | None = None
+    gigaflops: float | None = Field(None, gt=0)  # the speed that automatic settings count on
 
 
 class DecodeSettings(Section):
     beam_size: int = Field(4, ge=1, le=MAX_BEAM_SIZE)
     length_penalty: float = Field(0.6, ge=0, le=MAX_LENGTH_PENALTY)
     extra_length: int = Field(50, ge=1)
+    plain_text: bool = False  # hand each line to the model whole, protecting nothing
     exact: bool = False  # take no shortcuts, however little they cost
 
 
@@ -89,6 +112,7 @@ class Settings(Section):
     train: TrainSettings
     decode: DecodeSettings = DecodeSettings()
     gate: GateSettings = GateSettings()
+    automatic: tuple[str, ...] = ()  # dotted keys whose values a run chooses
 
     @property
     def langs(self) -> Langs:
@@ -109,11 +133,18 @@ def load_settings(
     >>> load_settings(overrides={"data.langs": "en-de", "data.train": ["data/train"]})
     """
     given = [_read_recipe(Path(recipe)) if recipe else {}, _nest(overrides or {})]
-    preset = given[1].get("preset", given[0].get("preset", "tiny"))
+    wanted = dotted(_merge(*given))
+    if "automatic" in wanted:
+        raise UserError("Unknown setting automatic; a run chooses when it is given no preset.")
+    preset = _merge(*given).get("preset", "tiny")
     values = {"preset": preset, **preset_values(preset)}
-    train = _merge(*given).get("train")
-    if isinstance(train, dict) and train.get("init_from"):
+    if wanted.get("train.init_from"):
         values = _merge(values, _FINE_TUNING)
+    elif wanted.get("train.minutes") and "preset" not in wanted:
+        own_shape = {key for key in wanted if key.startswith("model.")} - {"model.dropout"}
+        open_keys = _AUTOMATIC_KEYS if own_shape else _SHAPE_KEYS + _AUTOMATIC_KEYS
+        values = _merge(values, _FOR_A_BUDGET)
+        values["automatic"] = [key for key in open_keys if key not in wanted]
     for layer in given:
         train = layer.get("train")
         if isinstance(train, dict) and {"steps", "minutes"} & set(train):
@@ -127,7 +158,24 @@ def load_settings(
     Langs.parse(settings.data.langs)
     if settings.train.steps is None and settings.train.minutes is None:
         raise UserError("Set train.steps or train.minutes.")
-    return settings
+    # A recipe's minutes may have given way to a flag's steps.
+    return settings if settings.train.minutes else settings.model_copy(update={"automatic": ()})
+
+
+def with_values(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`settings` with other values under some dotted keys."""
+    return validated(Settings, _merge(settings.model_dump(), _nest(changes)))
+
+
+def dotted(nested: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"train": {"steps": 5}}` becomes `{"train.steps": 5}`."""
+    flat = {}
+    for key, value in nested.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in dotted(value).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def parse_assignment(assignment: str) -> tuple[str, Any]:
@@ -178,9 +226,9 @@ def _read_recipe(path: Path) -> dict[str, Any]:
         raise UserError(f"The recipe {path} is not valid UTF-8 TOML: {error}.") from error
 
 
-def _nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
+def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
-    for key, value in dotted.items():
+    for key, value in flat.items():
         for part in reversed(key.split(".")):
             value = {part: value}
         nested = _merge(nested, value)

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_transformer.config import ModelSettings, TrainSettings, preset_values, validated
-from keras_transformer.layers.attention import KeysValues
+from keras_transformer.layers.attention import KeysValues, WithPast
 from keras_transformer.layers.base import Tensor, register
 from keras_transformer.layers.decoder import DecoderLayer, DecoderTrace
 from keras_transformer.layers.dropout import Dropout, branch
@@ -143,7 +143,7 @@ class Transformer(TranslationTrainer):
         layout: Layout,
         bias: Tensor,
         memory: Memory,
-        past: Sequence[KeysValues] | None = None,
+        with_past: Sequence[WithPast] | None = None,
         seed: Tensor = None,
         training: bool = False,
     ) -> tuple[Tensor, list[DecoderTrace]]:
@@ -156,7 +156,7 @@ class Transformer(TranslationTrainer):
                 bias=bias,
                 memory=memory.layers[index],
                 memory_bias=memory.bias,
-                past=past[index] if past else None,
+                with_past=with_past[index] if with_past else None,
                 seed=branch(seed, index + 1),
                 training=training,
             )

@@ -11,6 +11,7 @@ from tensorflow.python.util import deprecation
 
 from keras_transformer import storage
 from keras_transformer.errors import UserError
+from keras_transformer.memory import keep_freed_memory
 
 GRAPH_FILE = "saved_model.pb"
 
@@ -48,7 +49,11 @@ class ModelSession:
 
     def __init__(self, path: storage.Location) -> None:
         self.path = str(path)
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        keep_freed_memory()
+        # Grappler delays each signature's first answer, and finds nothing to gain in our graph.
+        config = tf.compat.v1.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with self._session.graph.as_default(), deprecation.silence():
                 meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], self.path)

@@ -30,7 +30,7 @@ def trained(name: str, arguments: Sequence[str]) -> str:
 def forced_base(corpus: Iterable[tuple[str, str]]) -> str:
     """Base with 32,000 pieces, whose random weights find all pieces alike.
 
-    So no beam is ever pruned or ends, and each translation is `FORCED_PIECES` long.
+    So no beam ever ends, and each translation is `FORCED_PIECES` long. No beam is pruned either.
     """
     path = FOLDER / "base-32000"
     if not path.exists():
@@ -42,6 +42,6 @@ def forced_base(corpus: Iterable[tuple[str, str]]) -> str:
         settings = DecodeSettings(extra_length=FORCED_PIECES)
         graph = TranslationGraph(model.decoding_copy(), vocabulary, settings)
         graph.search.output.use(Shortlist.from_text(corpus, vocabulary))
-        graph.shortcuts = Shortcuts.SHORTLIST
+        graph.shortcuts = Shortcuts(shortlist=True)
         write_graph(graph, path)
     return str(path)

@@ -51,7 +51,10 @@ settings_options = with_options(
         help="A set that a model must do well on to be pushed. Repeatable. Default: --valid.",
     ),
     click.option("--langs", help="Source and target, like en-de or en:pt-BR."),
-    click.option("--preset", help="tiny, small, base or big.  [default: tiny]"),
+    click.option(
+        "--preset",
+        help="tiny, small, base or big. Default: with train.minutes, the run chooses; else tiny.",
+    ),
     click.option("--init-from", metavar="MODEL", help="Fine-tune this model, with its vocabulary."),
     reading_options,
     click.option(

@@ -1,6 +1,5 @@
 """Beam search with the paper's length penalty and early stop (section 6.1)."""
 
-import enum
 import functools
 from typing import NamedTuple
 
@@ -18,19 +17,21 @@ from keras_transformer.vocabulary import END, PAD, START
 
 IMPOSSIBLE = HIDDEN / 2  # a log-probability below this took a banned piece
 
-# A pruned search drops a beam that lies this far below its sentence's best, in log-probability,
-MARGIN = 2.0
-# or that could not beat a finished hypothesis within this many more pieces.
+# A pruned search drops a beam that could not beat a finished hypothesis in this many more pieces,
 LOOKAHEAD = 2
+# and one whose last pieces, this many, are those of a likelier beam: it would only follow that one.
+SHARED_ENDING = 2
 _IDLE_SHARE = 0.2  # of decided sentences, before copying the cache without them pays
 
 
-class Shortcuts(enum.IntEnum):
-    """What a search may leave out. Each level includes the one before."""
+class Shortcuts(NamedTuple):
+    """What a search may leave out."""
 
-    NONE = 0
-    PRUNING = 1
-    SHORTLIST = 2
+    margin: float = 0.0  # if set, it prunes, and drops beams this far below their sentence's best
+    shortlist: bool = False
+
+
+EXACT = Shortcuts()
 
 
 def length_normalised(log_probability: Tensor, length: Tensor, alpha: Tensor) -> Tensor:
@@ -95,7 +96,7 @@ class BeamSearch:
         alpha: Tensor,
         beams: Tensor,
         wanted: Tensor,
-        shortcuts: Tensor = Shortcuts.NONE,
+        shortcuts: Shortcuts = EXACT,
     ) -> Hypotheses:
         """Finds at least the `wanted` best hypotheses of each sentence that the beams can reach.
 
@@ -105,9 +106,9 @@ class BeamSearch:
             alpha: The length penalty's exponent, at least 0, `[batch]`.
         """
         batch, width = tf.shape(source)[0], tf.reduce_max(max_length)
-        shortcuts = tf.convert_to_tensor(shortcuts, tf.int32)
+        margin, shortlist = map(tf.convert_to_tensor, shortcuts)
         columns, column_bias = tf.cond(
-            shortcuts >= Shortcuts.SHORTLIST.value,
+            shortlist,
             lambda: self.output.shortlisted(source, self.model.embedding.table),
             lambda: self.output.whole(source),
         )
@@ -126,14 +127,14 @@ class BeamSearch:
         start = (tf.constant(0), searching, found)
         return tf.while_loop(
             lambda position, searching, found: tf.size(searching.sentence) > 0,
-            functools.partial(self._step, columns, shortcuts >= Shortcuts.PRUNING.value),
+            functools.partial(self._step, columns, margin),
             start,
             shape_invariants=tf.nest.map_structure(_loop_shape, start),
             parallel_iterations=1,
         )[-1]
 
     def _step(
-        self, columns: Columns, pruned: Tensor, position: Tensor, old: _Searching, found: Hypotheses
+        self, columns: Columns, margin: Tensor, position: Tensor, old: _Searching, found: Hypotheses
     ) -> tuple[Tensor, _Searching, Hypotheses]:
         last_ids = tf.where(old.log_probs > IMPOSSIBLE, old.ids[:, :, -1], PAD)
         layout = Layout(last_ids, self.model.settings.heads)
@@ -166,17 +167,24 @@ class BeamSearch:
             progress=self.constraints.advance(old.progress, parents, pieces),
             cache=cache.following(parents),
         )
-        return position + 1, _without_decided(_without_hopeless(new, position, pruned)), found
+        return position + 1, _without_decided(_without_hopeless(new, position, margin)), found
 
 
-def _without_hopeless(searching: _Searching, position: Tensor, pruned: Tensor) -> _Searching:
+def _without_hopeless(searching: _Searching, position: Tensor, margin: Tensor) -> _Searching:
     # Log-probabilities only fall, so a beam's best case is to lose nothing and run to the limit.
-    log_probs, longest = searching.log_probs, searching.max_length + 1
+    log_probs, longest, pruned = searching.log_probs, searching.max_length + 1, margin > 0
     longest = tf.where(pruned, tf.minimum(longest, position + 1 + LOOKAHEAD), longest)
     needed = searching.best_scores[:, -1] / length_normalised(1.0, longest, searching.alpha)
-    close = tf.reduce_max(log_probs, 1) + tf.where(pruned, -MARGIN, HIDDEN)
+    close = tf.reduce_max(log_probs, 1) + tf.where(pruned, -margin, HIDDEN)
     hopeful = log_probs > tf.expand_dims(tf.maximum(needed, close), 1)
+    hopeful &= ~(pruned & _follows_a_likelier_beam(searching.ids, log_probs))
     return searching._replace(log_probs=tf.where(hopeful, log_probs, HIDDEN))
+
+
+def _follows_a_likelier_beam(ids: Tensor, log_probs: Tensor) -> Tensor:
+    endings = ids[:, :, -SHARED_ENDING:]
+    alike = tf.reduce_all(tf.equal(tf.expand_dims(endings, 1), tf.expand_dims(endings, 2)), -1)
+    return tf.reduce_any(alike & (tf.expand_dims(log_probs, 1) > tf.expand_dims(log_probs, 2)), -1)
 
 
 def _without_decided(searching: _Searching) -> _Searching:

@@ -8,7 +8,7 @@ from keras_transformer.cores import MOST_PARTS_AT_ONCE
 from keras_transformer.layers.base import Tensor
 
 _ALIKE_UP_TO = 64.0  # longer rows share a batch only within a factor of two
-_SMALLEST_SHARE = 3  # work under a third of the budget is not worth dividing
+_SMALLEST_SHARE = 8  # work under an eighth of the budget is not worth dividing
 
 
 def in_length_batches(

@@ -44,24 +44,22 @@ class OutputLayer(keras.layers.Layer):
         bias = np.full(self.width, HIDDEN, np.float32)
         bias[: model.vocab_size][~banned] = 0
         self.bias = _stored(bias)
-        self.kernel = _stored(self._kernel_of(model).numpy())
-        self.mean_row = _stored(tf.reduce_mean(self.kernel, 1).numpy())
+        self.kernel = _stored(np.zeros((model.settings.d_model, self.width), np.float32))
+        self.mean_row = _stored(np.zeros((1, model.settings.d_model), np.float32))
+        self.refresh(model)
         everything = Shortlist.of_everything(model.vocab_size)
         self.frequent, self.candidates = map(_stored, everything)
         self.built = True
 
     def refresh(self, model: Transformer) -> None:
         """Takes over the model's current weights."""
-        self.kernel.assign(self._kernel_of(model))
-        self.mean_row.assign(tf.reduce_mean(self.kernel, 1))
+        table = model.embedding.table.value
+        self.kernel.assign(tf.transpose(tf.pad(table, [[0, self.width - table.shape[0]], [0, 0]])))
+        self.mean_row.assign(tf.reduce_mean(table, 0, keepdims=True))
 
     def use(self, shortlist: Shortlist) -> None:
-        self.frequent.assign(shortlist.frequent)
+        self.frequent.assign(shortlist.always_allowed())
         self.candidates.assign(shortlist.candidates)
-
-    def _kernel_of(self, model: Transformer) -> Tensor:
-        padding = [[0, self.width - model.vocab_size], [0, 0]]
-        return tf.transpose(tf.pad(model.embedding.table.value, padding))
 
     def logits(self, states: Tensor) -> Tensor:
         """`[tokens, d_model]` to logits `[tokens, width]`."""
@@ -78,22 +76,20 @@ class OutputLayer(keras.layers.Layer):
         """The pieces on any sentence's shortlist, and a bias `[batch, width]` that hides from each
         sentence those not on its own.
         """
-        frequent, candidates, table, all_bias = map(
-            tf.convert_to_tensor, (self.frequent, self.candidates, table, self.bias)
-        )
+        stored = (self.frequent, self.candidates, table, self.bias, self.mean_row)
+        frequent, candidates, table, all_bias, mean_row = map(tf.convert_to_tensor, stored)
         size, batch = frequent.shape[0], tf.shape(source)[0]
         own = tf.concat([source, tf.reshape(tf.gather(candidates, source), [batch, -1])], 1)
-        common = frequent | (tf.range(size) < HEAD)
         wanted = tf.math.unsorted_segment_max(tf.ones_like(own), own, size) > 0
-        pieces = tf.cast(tf.where(common | wanted)[:, 0], tf.int32)
+        pieces = tf.cast(tf.where(frequent | wanted)[:, 0], tf.int32)
         count = tf.size(pieces)
         width = _width_for(count)
         pieces = tf.pad(pieces, [[0, width - count]], constant_values=PAD)
 
-        column = tf.cumsum(tf.cast(common | wanted, tf.int32), exclusive=True)
+        column = tf.cumsum(tf.cast(frequent | wanted, tf.int32), exclusive=True)
         cells = tf.gather(column, own) + width * tf.range(batch)[:, None]
         listed = tf.math.unsorted_segment_max(tf.ones_like(cells), cells, batch * width) > 0
-        listed = tf.reshape(listed, [batch, width]) | tf.gather(common, pieces)
+        listed = tf.reshape(listed, [batch, width]) | tf.gather(frequent, pieces)
         listed &= tf.range(width) < count
 
         # Label smoothing leaves some probability on the pieces left out. The unknown mark, which
@@ -103,9 +99,7 @@ class OutputLayer(keras.layers.Layer):
         bias = tf.where(
             stand_in, tf.math.log(left_out + 1) + _SPREAD, tf.where(listed, 0.0, HIDDEN)
         )
-        rows = tf.tensor_scatter_nd_update(
-            tf.gather(table, pieces), [[UNKNOWN]], tf.expand_dims(self.mean_row, 0)
-        )
+        rows = tf.raw_ops.InplaceUpdate(x=tf.gather(table, pieces), i=[UNKNOWN], v=mean_row)
         return Columns(pieces, tf.transpose(rows), tf.gather(all_bias, pieces)), bias
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_transformer.decoding.continuations import HEAD
 from keras_transformer.vocabulary import Vocabulary, sample_of
 
 FREQUENT = 1000  # pieces that every sentence may use
@@ -19,6 +20,10 @@ class Shortlist(NamedTuple):
 
     frequent: np.ndarray  # bool [vocab_size]
     candidates: np.ndarray  # int32 [vocab_size, CANDIDATES], padded with zeros
+
+    def always_allowed(self) -> np.ndarray:
+        """The frequent pieces with the marks, slots and bytes, as booleans `[vocab_size]`."""
+        return self.frequent | (np.arange(len(self.frequent)) < HEAD)
 
     @classmethod
     def of_everything(cls, vocab_size: int) -> "Shortlist":

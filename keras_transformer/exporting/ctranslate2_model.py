@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from keras_transformer import storage
-from keras_transformer.decoding.continuations import HEAD
 from keras_transformer.decoding.shortlist import Shortlist
 from keras_transformer.errors import UserError
 from keras_transformer.exporting.saved_model import load_model, load_shortlist, require_empty
@@ -103,8 +102,7 @@ def _set_norm(spec: Spec, norm: LayerNorm) -> None:
 def _as_map(shortlist: Shortlist, vocabulary: Vocabulary) -> str:
     """A line for each source piece, and one with no source for the pieces always allowed."""
     pieces = np.array(vocabulary.pieces, object)
-    number = np.arange(len(pieces))
-    rows = {"": pieces[(shortlist.frequent | (number < HEAD)) & (number >= END)]}
+    rows = {"": pieces[END:][shortlist.always_allowed()[END:]]}
     for piece, candidates in zip(pieces, shortlist.candidates, strict=True):
         rows[piece] = [piece, *pieces[candidates[candidates != PAD]]]
     return "".join(f"{source}\t{' '.join(targets)}\n" for source, targets in rows.items())

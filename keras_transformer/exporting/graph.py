@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_transformer.config import MAX_BEAM_SIZE, MAX_LENGTH_PENALTY, DecodeSettings
-from keras_transformer.decoding.beam_search import BeamSearch, Hypotheses, Shortcuts
+from keras_transformer.decoding.beam_search import EXACT, BeamSearch, Hypotheses, Shortcuts
 from keras_transformer.decoding.constraints import Constraints
 from keras_transformer.decoding.length_batches import in_length_batches
 from keras_transformer.decoding.scoring import piece_counts, with_end
@@ -15,8 +15,8 @@ from keras_transformer.model import Transformer
 from keras_transformer.text.lines import LineCodec
 from keras_transformer.vocabulary import Vocabulary
 
-_BEAMS_PER_BATCH = 256
-_USUAL_PIECES = 32  # a longer sentence takes up more of a batch
+_PIECES_PER_BATCH = 10_000  # over all beams
+_SHORTEST_COUNTED = 10  # or a batch of single words would have very many logits
 
 
 class Translations(NamedTuple):
@@ -33,41 +33,34 @@ class Translations(NamedTuple):
 
 
 class TranslationGraph:
-    """Checks, splits, searches and rejoins. No row can change another's result.
-
-    Args:
-        plain_text: Hand each line to the model whole, protecting nothing.
-    """
+    """Checks, splits, searches and rejoins. No row can change another's result."""
 
     def __init__(
-        self,
-        model: Transformer,
-        vocabulary: Vocabulary,
-        settings: DecodeSettings,
-        plain_text: bool = False,
+        self, model: Transformer, vocabulary: Vocabulary, settings: DecodeSettings
     ) -> None:
         self.model, self.vocabulary, self.settings = model, vocabulary, settings
-        self.plain_text = plain_text
-        self.shortcuts = Shortcuts.NONE  # taken by default; `fast_path` may allow more
+        self.shortcuts = EXACT  # taken by default; `fast_path` may allow more
         self.tokenizer = vocabulary.graph_tokenizer()
         self.max_pieces = model.settings.max_positions - 1
         sentence_pieces = min(vocabulary.sentence_pieces, self.max_pieces // 2)
-        self.codec = LineCodec(vocabulary, self.tokenizer, sentence_pieces, plain=plain_text)
+        self.codec = LineCodec(
+            vocabulary, self.tokenizer, sentence_pieces, plain=settings.plain_text
+        )
         self.search = BeamSearch(model, Constraints(vocabulary))
         per_row = [tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.float32)]
-        scalars = [tf.TensorSpec([], dtype) for dtype in (tf.bool, tf.int32)]
+        flag, number = (tf.TensorSpec([], dtype) for dtype in (tf.bool, tf.float32))
         # Traced once, and shared by the signatures.
-        self._traced = tf.function(self._translate, [*per_row, *scalars], autograph=False)
+        self._traced = tf.function(self._translate, [*per_row, flag, number, flag], autograph=False)
 
     def with_defaults(self, text: Tensor) -> Translations:
         beams = tf.fill(tf.shape(text), self.settings.beam_size)
         alpha = tf.fill(tf.shape(text), self.settings.length_penalty)
-        return self._traced(text, beams, alpha, False, self.shortcuts.value)
+        return self._traced(text, beams, alpha, False, *self.shortcuts)
 
     def exactly(
         self, text: Tensor, beams: Tensor, alpha: Tensor, alternatives: bool = False
     ) -> Translations:
-        return self._traced(text, beams, alpha, alternatives, Shortcuts.NONE.value)
+        return self._traced(text, beams, alpha, alternatives, *EXACT)
 
     def lines(self, sources: Sequence[str]) -> list[str]:
         """`with_defaults` for callers in Python."""
@@ -75,7 +68,7 @@ class TranslationGraph:
         return [text.decode() for text in best.numpy()]
 
     def _translate(
-        self, text: Tensor, beams: Tensor, alpha: Tensor, alternatives: Tensor, shortcuts: Tensor
+        self, text: Tensor, beams: Tensor, alpha: Tensor, alternatives: Tensor, *shortcuts: Tensor
     ) -> Translations:
         text, status = self.codec.check(text)
         valid = (
@@ -88,7 +81,9 @@ class TranslationGraph:
 
         count = tf.maximum(tf.reduce_max(wanted), 1)
         hypotheses = self._search(
-            segments.ids, shortcuts, *(tf.gather(x, line) for x in (beams, alpha, wanted))
+            segments.ids,
+            Shortcuts(*shortcuts),
+            *(tf.gather(x, line) for x in (beams, alpha, wanted)),
         )
         ids, scores, found = hypotheses.best(tf.size(line), count)
         ids = self._never_blank(ids, segments.ids)
@@ -110,7 +105,7 @@ class TranslationGraph:
         )
 
     def _search(
-        self, source: Tensor, shortcuts: Tensor, beams: Tensor, alpha: Tensor, wanted: Tensor
+        self, source: Tensor, shortcuts: Shortcuts, beams: Tensor, alpha: Tensor, wanted: Tensor
     ) -> Hypotheses:
         lengths = piece_counts(source)
         expected = tf.math.ceil(tf.cast(lengths, tf.float32) * self.vocabulary.length_ratio)
@@ -132,10 +127,10 @@ class TranslationGraph:
 
         width = tf.maximum(tf.reduce_max(limits), tf.shape(source)[1])
         results = [tf.TensorSpec([None], dtype) for dtype in (tf.int32, tf.float32, tf.int32)]
-        costs = tf.maximum(beams, 2) * tf.maximum(lengths, _USUAL_PIECES)
+        costs = tf.maximum(beams, 2) * tf.maximum(lengths, _SHORTEST_COUNTED)
         with self.search.weights_read_once():
             sentence, score, ids = in_length_batches(
-                search_batch, results, lengths, beams, costs, _BEAMS_PER_BATCH * _USUAL_PIECES
+                search_batch, results, lengths, beams, costs, _PIECES_PER_BATCH
             )
         return Hypotheses(sentence, score, tf.reshape(ids, [tf.size(sentence), width]))
 

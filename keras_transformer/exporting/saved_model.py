@@ -32,7 +32,6 @@ def export(
     *,
     corpus: Iterable[tuple[str, str]] | None = None,
     valid: Iterable[tuple[str, str]] | None = None,
-    plain_text: bool = False,
     **decoding: Any,
 ) -> None:
     """Writes a text-in, text-out SavedModel for stock TF Serving to a new directory.
@@ -40,8 +39,7 @@ def export(
     Args:
         corpus: The training pairs, to learn a shortlist from.
         valid: Pairs on which to measure the search's shortcuts. Without them it takes none.
-        plain_text: Leave out sentence splitting and the protection of URLs, placeholders and tags.
-        decoding: The defaults of the search: `beam_size`, `length_penalty`, `extra_length`.
+        decoding: Any `decode.*` setting, such as `beam_size` or `plain_text`.
     """
     if model.vocab_size != len(vocabulary):
         raise UserError(
@@ -49,7 +47,7 @@ def export(
         )
     settings = validated(DecodeSettings, decoding)
     require_empty(path)
-    graph = TranslationGraph(model.decoding_copy(), vocabulary, settings, plain_text)
+    graph = TranslationGraph(model.decoding_copy(), vocabulary, settings)
     if valid is not None:
         shortlist = Shortlist.from_text(corpus, vocabulary) if corpus is not None else None
         allow_cheap_shortcuts(graph, shortlist, list(valid))
@@ -72,11 +70,11 @@ def export_again(
     before, shortlist = read_description(found), load_shortlist(found)
     settings = validated(DecodeSettings, before["decode"] | changes)
     loaded, vocabulary = load_model(found)
-    graph = TranslationGraph(loaded.decoding_copy(), vocabulary, settings, before["plain_text"])
+    graph = TranslationGraph(loaded.decoding_copy(), vocabulary, settings)
     if shortlist:
         graph.search.output.use(shortlist)
-    if settings.model_dump() == before["decode"]:
-        graph.shortcuts = Shortcuts[before["shortcuts"].upper()]
+    if settings == DecodeSettings(**before["decode"]):
+        graph.shortcuts = Shortcuts(**before["shortcuts"])
     outcome = allow_cheap_shortcuts(graph, shortlist, valid) if valid else described(graph)
     write_graph(graph, path)
     return outcome
@@ -148,8 +146,7 @@ def _description(graph: TranslationGraph) -> dict[str, Any]:
         "preset": graph.model.preset,
         "model": graph.model.settings.model_dump(),
         "decode": graph.settings.model_dump(),
-        "shortcuts": graph.shortcuts.name.lower(),
-        "plain_text": graph.plain_text,
+        "shortcuts": graph.shortcuts._asdict(),
         "parameters": sum(value.size for value in weights.values()),
     }
     digest = hashlib.sha256(graph.vocabulary.model_proto)

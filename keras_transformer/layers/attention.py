@@ -1,5 +1,6 @@
 """Scaled dot-product attention and its multi-head form (paper, section 3.2)."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -15,10 +16,9 @@ class KeysValues(NamedTuple):
     keys: Tensor  # [batch, heads, time, d_k]
     values: Tensor  # [batch, heads, time, d_v]
 
-    def followed_by(self, later: "KeysValues") -> "KeysValues":
-        return KeysValues(
-            *(ops.concatenate(pair, axis=2) for pair in zip(self, later, strict=True))
-        )
+
+# Adds the keys and values of earlier tokens to those of new ones.
+WithPast = Callable[[KeysValues], KeysValues]
 
 
 def scaled_dot_product_attention(

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from keras_transformer.layers.attention import KeysValues
+from keras_transformer.layers.attention import KeysValues, WithPast
 from keras_transformer.layers.base import Tensor, register
 from keras_transformer.layers.dropout import branch
 from keras_transformer.layers.encoder import SelfAttendingLayer
@@ -12,7 +12,7 @@ from keras_transformer.layers.layout import Layout
 class DecoderTrace(NamedTuple):
     """What a decoder layer computed besides its output."""
 
-    seen: KeysValues  # to pass as `past` with the next tokens
+    seen: KeysValues  # of these tokens and the earlier ones
     self_weights: Tensor
     cross_weights: Tensor
 
@@ -21,7 +21,7 @@ class DecoderTrace(NamedTuple):
 class DecoderLayer(SelfAttendingLayer):
     """Masked self-attention, attention over the encoder's output, the feed-forward network.
 
-    Training passes whole sentences; decoding passes one token a beam, with `past`.
+    Training passes whole sentences; decoding passes one token a beam, and `with_past`.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -36,11 +36,11 @@ class DecoderLayer(SelfAttendingLayer):
         bias: Tensor,
         memory: KeysValues,
         memory_bias: Tensor,
-        past: KeysValues | None = None,
+        with_past: WithPast | None = None,
         seed: Tensor | None = None,
         training: bool | None = None,
     ) -> tuple[Tensor, DecoderTrace]:
-        x, seen, self_weights = self.attend_to_self(x, layout, bias, past, seed, training)
+        x, seen, self_weights = self.attend_to_self(x, layout, bias, with_past, seed, training)
         result, cross_weights = self.cross_attention(
             self.cross_residual.enter(x),
             layout=layout,

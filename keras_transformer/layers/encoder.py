@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras_transformer.layers.attention import KeysValues, MultiHeadAttention
+from keras_transformer.layers.attention import KeysValues, MultiHeadAttention, WithPast
 from keras_transformer.layers.base import Block, Tensor, register
 from keras_transformer.layers.dropout import branch
 from keras_transformer.layers.feed_forward import FeedForward
@@ -42,14 +42,14 @@ class SelfAttendingLayer(Block):
         x: Tensor,
         layout: Layout,
         bias: Tensor,
-        past: KeysValues | None,
+        with_past: WithPast | None,
         seed: Tensor | None,
         training: bool | None,
     ) -> tuple[Tensor, KeysValues, Tensor]:
         """Returns the output, the keys and values seen so far, and the attention weights."""
         entered = self.self_residual.enter(x)
         seen = self.self_attention.keys_values(entered, layout, training)
-        seen = past.followed_by(seen) if past else seen
+        seen = with_past(seen) if with_past else seen
         result, weights = self.self_attention(
             entered, layout=layout, memory=seen, bias=bias, training=training
         )

@@ -6,6 +6,8 @@ import tensorflow as tf
 
 from keras_transformer.layers.base import Tensor
 
+_LARGE_KERNEL, _FEW_ROWS = 2**18, 32
+
 
 def product(left: Tensor, right: Tensor, dtype: str, **transposes: bool) -> Tensor:
     """A matrix product computed in `dtype`, and returned in the type of `left`."""
@@ -19,6 +21,18 @@ def cache_friendly(columns: Tensor, step: int = 16) -> Tensor:
     the speed of the product.
     """
     return columns + step * (1 - (columns % 512 + 511) // 512)
+
+
+def product_on_two_cores(x: Tensor, kernel: Tensor) -> Tensor:
+    """`x @ kernel`. With few rows the wait is for a large kernel's memory, so two ops share it."""
+    kernel = tf.convert_to_tensor(kernel)
+    if kernel.shape.num_elements() < _LARGE_KERNEL or kernel.shape[0] % 2:
+        return tf.matmul(x, kernel)
+    return tf.cond(
+        tf.shape(x)[0] > _FEW_ROWS,
+        lambda: tf.matmul(x, kernel),
+        lambda: tf.add(*map(tf.matmul, tf.split(x, 2, 1), tf.split(kernel, 2, 0))),
+    )
 
 
 def move_rows(

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_transformer.layers.base import Block, Tensor, register
-from keras_transformer.layers.kernels import cache_friendly, product
+from keras_transformer.layers.kernels import cache_friendly, product, product_on_two_cores
 
 
 @register
@@ -24,5 +24,7 @@ class Projection(Block):
         self.bias = self.weight("bias", (outputs,), "zeros")
 
     def call(self, x: Tensor, training: bool | None = None) -> Tensor:
-        y = product(x, self.kernel, self.product_dtype(training))
+        if not self.for_decoding:
+            return tf.nn.bias_add(product(x, self.kernel, self.product_dtype(training)), self.bias)
+        y = product_on_two_cores(x, self.kernel)
         return tf.nn.bias_add(y[:, : self.shape[1]] if self.spare_columns else y, self.bias)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,20 +14,22 @@ from typing import Any
 import filelock
 
 from keras_transformer import console, storage
-from keras_transformer.config import ModelSettings, Precision, Settings
+from keras_transformer.config import ModelSettings, Precision, Settings, dotted, with_values
 from keras_transformer.corpus import DataReport, corpus_name
 from keras_transformer.errors import RunError, UserError
 from keras_transformer.exporting.description import EXTRAS, read_description
+from keras_transformer.runs.automatic import FOLLOW_THE_BUDGET, CorpusSize, choose
 from keras_transformer.runs.versions import Versions
 from keras_transformer.session import find_saved_model
-from keras_transformer.training.distribution import is_chief
-from keras_transformer.training.hardware import best_precision
+from keras_transformer.training.distribution import is_chief, worker_count
+from keras_transformer.training.hardware import best_precision, gigaflops_here
 from keras_transformer.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
 # These change how long or in how many passes a model trains, not what each update does.
-_FREE_TO_CHANGE = {"steps", "minutes", "device_tokens"}
+_FREE_TO_CHANGE = {"steps", "minutes", "device_tokens", "gigaflops"}
+_SECONDS_TO_WAIT_FOR_THE_CHIEF = 1800
 
 
 def settled(settings: Settings, home: storage.Location) -> Settings:
@@ -79,22 +82,57 @@ class Attempt:
         )
         return cls(home, Settings(**settings), DataReport(**data), known_id)
 
+    def choose_settings(self, pairs: Iterable[tuple[str, str]]) -> None:
+        """Fills in `settings.automatic` from the training `pairs`, or as when the attempt began."""
+        settings = self.settings
+        if not settings.automatic:
+            return
+        stored = self._stored_settings()
+        new_budget = bool(stored) and stored["train.minutes"] != settings.train.minutes
+        kept = set(stored.get("automatic", ())) - set(FOLLOW_THE_BUDGET if new_budget else ())
+        values = {key: stored[key] for key in settings.automatic if key in kept}
+        if still_open := [key for key in settings.automatic if key not in kept]:
+            weighted = zip(self.data.train, settings.data.train, strict=True)
+            size = CorpusSize.estimate(pairs, sum(read.pairs * x.weight for read, x in weighted))
+            so_far = with_values(settings, values | {"automatic": still_open})
+            values |= choose(so_far, size, gigaflops_here(worker_count()))
+        self.settings = with_values(settings, values)
+        listed = ", ".join(f"{key}={values[key]}" for key in settings.automatic)
+        console.say(f"Chosen for this corpus and {settings.train.minutes:g} minutes: {listed}.")
+        if new_budget:
+            console.say("The model keeps the size that it began with; a new --out chooses anew.")
+
+    def _stored_settings(self) -> dict[str, Any]:
+        """By dotted key. Other workers wait for the chief's, since their machines may differ."""
+        for _ in range(_SECONDS_TO_WAIT_FOR_THE_CHIEF):
+            stored = dotted(self.read("settings") or {})
+            if is_chief() or stored.get("train.minutes") == self.settings.train.minutes:
+                return stored
+            time.sleep(1)
+        raise RunError(f"The chief has not begun {self.directory}; --out must be shared by all.")
+
     def _new_id(self) -> str:
         identity = json.dumps(self._identity(), sort_keys=True)
         return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
     def _identity(self) -> dict[str, Any]:
         settings = self.settings
-        # Leaving out defaults keeps ids stable when a release adds a setting.
-        train = settings.train.model_dump(exclude=_FREE_TO_CHANGE, exclude_defaults=True)
+
+        def given(section: str, *others: str) -> dict[str, Any]:
+            """Leaving out defaults keeps ids stable when a release adds a setting."""
+            prefix = f"{section}."
+            left_out = {key.removeprefix(prefix) for key in settings.automatic} | set(others)
+            return getattr(settings, section).model_dump(exclude=left_out, exclude_defaults=True)
+
+        train = given("train", *_FREE_TO_CHANGE)
         if settings.train.init_from:
             train["init_from"] = read_description(settings.train.init_from)["weights_id"]
         return {
             "data": self.data.fingerprint,
             "langs": str(settings.langs),
             "weights": [corpus.weight for corpus in settings.data.train],
-            "model": settings.model.model_dump(exclude_defaults=True),
-            "vocab": settings.vocab.model_dump(exclude_defaults=True),
+            "model": given("model"),
+            "vocab": given("vocab"),
             "train": train,
         }
 

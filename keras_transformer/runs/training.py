@@ -73,6 +73,7 @@ def train_candidate(
         weights=[corpus.weight for corpus in settings.data.train],
         seed=train.seed,
         slot_share=train.slot_share,
+        piece_dropout=train.piece_dropout,
     )
     model = _compiled_model(attempt, strategy, len(vocabulary))
     devices = strategy.num_replicas_in_sync

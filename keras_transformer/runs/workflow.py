@@ -32,9 +32,10 @@ def train(settings: Settings, out: storage.Location) -> Release | None:
         data = prepare_data(settings.data, Path(scratch, "data"))
         console.say("\n".join(data.report.lines()))
         attempt, candidate = Attempt(out, settings, data.report), Path(scratch, "candidate")
+        attempt.choose_settings(itertools.chain.from_iterable(data.train))
         with attempt.claimed():
             vocabulary = attempt.vocabulary(itertools.chain.from_iterable(data.train))
-            limit = max_training_pieces(settings)
+            limit = max_training_pieces(attempt.settings)
             corpora = [PairStore.from_text(corpus, vocabulary, limit) for corpus in data.train]
             train_candidate(attempt, strategy, vocabulary, corpora, list(data.valid), candidate)
             if not is_chief():

@@ -13,7 +13,7 @@ import numpy as np
 from keras_transformer.errors import UserError
 from keras_transformer.training.pair_store import IdPair, PairStore, batch_cost
 from keras_transformer.training.slot_lessons import SlotLessons
-from keras_transformer.vocabulary import END, PAD, START, Vocabulary
+from keras_transformer.vocabulary import BYTE_IDS, END, PAD, START, UNKNOWN, Vocabulary
 
 Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
 
@@ -30,6 +30,7 @@ class Batches:
 
     Args:
         slot_share: The share of pairs that are rewritten to teach protected spans.
+        piece_dropout: The share of learned pieces that the model reads as the unknown mark.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Batches:
         weights: Sequence[float] | None = None,
         seed: int = 1,
         slot_share: float = 0.0,
+        piece_dropout: float = 0.0,
     ) -> None:
         weighted = zip(stores, weights or [1.0] * len(stores), strict=True)
         self._shares = [
@@ -48,7 +50,7 @@ class Batches:
         ]
         if not self._shares:
             raise UserError("No training pair is left: all are empty or over train.max_pieces.")
-        self._seed, self._slot_share = seed, slot_share
+        self._seed, self._slot_share, self._piece_dropout = seed, slot_share, piece_dropout
         pairs = sum(count for _, count in self._shares)
         tokens = sum(store.tokens * count / len(store) for store, count in self._shares)
         batches = min(pairs, max(1, round(tokens / batch_tokens)))
@@ -67,20 +69,27 @@ class Batches:
 
     def shard(self, number: int, index: int, count: int) -> Batch:
         """The rows of a batch that replica `index` of `count` trains on."""
+        inputs, labels = pad_pairs(self._pairs(number, index, count))
+        if self._piece_dropout:
+            random = self._random(4, number, index)
+            for ids in inputs:
+                dropped = random.random(ids.shape) < self._piece_dropout
+                ids[dropped & (ids >= BYTE_IDS.stop)] = UNKNOWN
+        return inputs, labels
+
+    def _pairs(self, number: int, index: int, count: int) -> list[IdPair]:
         pool, place = divmod(number, self._batches_per_pool)
         pairs = self._pool(pool)[place]
         rows = range(index, len(pairs), count)
         if self._lessons is None:
-            return pad_pairs([pairs[row] for row in rows])
+            return [pairs[row] for row in rows]
         taught = self._random(1, number).random(len(pairs)) < self._slot_share
-        return pad_pairs(
-            [
-                self._lessons.apply(*pairs[row], self._random(2, number, row))
-                if taught[row]
-                else pairs[row]
-                for row in rows
-            ]
-        )
+        return [
+            self._lessons.apply(*pairs[row], self._random(2, number, row))
+            if taught[row]
+            else pairs[row]
+            for row in rows
+        ]
 
     def sample(self, most: int) -> list[IdPair]:
         """About `most` pairs, evenly spread over the corpora."""

@@ -9,8 +9,8 @@ import tensorflow as tf
 from keras_transformer.config import TrainSettings
 from keras_transformer.corpus import clean_pairs
 from keras_transformer.layers.base import Tensor
+from keras_transformer.memory import keep_freed_memory
 from keras_transformer.training.batching import Batch, Batches
-from keras_transformer.training.hardware import keep_freed_memory
 from keras_transformer.training.pair_store import PairStore
 from keras_transformer.vocabulary import Vocabulary
 

@@ -16,7 +16,7 @@ def make_strategy(cpu_devices: int | None = None) -> tf.distribute.Strategy:
     gpus = tf.config.get_visible_devices("GPU")
     if cpu_devices and not gpus:
         _split_cpu(cpu_devices)
-    if _worker_count() > 1:
+    if worker_count() > 1:
         return tf.distribute.MultiWorkerMirroredStrategy()
     if gpus:
         return tf.distribute.MirroredStrategy()
@@ -25,7 +25,7 @@ def make_strategy(cpu_devices: int | None = None) -> tf.distribute.Strategy:
 
 def is_chief() -> bool:
     """Whether this process writes the run's files."""
-    if _worker_count() < 2:
+    if worker_count() < 2:
         return True
     config = _tf_config()
     leader = "chief" if "chief" in config["cluster"] else "worker"
@@ -75,6 +75,6 @@ def _tf_config() -> dict:
     return config
 
 
-def _worker_count() -> int:
+def worker_count() -> int:
     cluster = _tf_config().get("cluster", {})
-    return len(cluster.get("chief", [])) + len(cluster.get("worker", []))
+    return max(1, len(cluster.get("chief", [])) + len(cluster.get("worker", [])))

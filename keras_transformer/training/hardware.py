@@ -1,8 +1,7 @@
 """What this machine trains on, and in which precision."""
 
-import ctypes
+import math
 import os
-import platform
 from pathlib import Path
 
 import tensorflow as tf
@@ -10,20 +9,21 @@ import tensorflow as tf
 from keras_transformer.config import Precision
 from keras_transformer.cores import MOST_PARTS_AT_ONCE, usable_cores
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+# What a train step gets done, in 10^9 operations a second. The GPU is one of the paper's.
+_GIGAFLOPS_OF_A_CORE, _GIGAFLOPS_OF_A_GPU = 50, 3000
 
 
-def keep_freed_memory() -> None:
-    """Has malloc reuse large blocks, instead of asking the system for zeroed pages every step.
+def nominal_gigaflops(gpus: int, cores: float, precision: Precision = "float32") -> float:
+    if gpus:
+        return gpus * _GIGAFLOPS_OF_A_GPU
+    busy_cores = min(cores, math.sqrt(cores * MOST_PARTS_AT_ONCE))
+    return round(busy_cores * _GIGAFLOPS_OF_A_CORE * (2 if precision == "bfloat16" else 1))
 
-    A distributed `tf.data` iterator sets the opposite when it starts, which halves the speed of
-    training on a CPU.
-    """
-    if _GLIBC:
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-        _GLIBC.mallopt(_M_TOP_PAD, 64 << 20)
+
+def gigaflops_here(workers: int) -> float:
+    """A guess at the speed of `workers` machines like this one."""
+    gpus = len(tf.config.get_visible_devices("GPU"))
+    return workers * nominal_gigaflops(gpus, usable_cores(), best_precision())
 
 
 def passes_at_once() -> int:

@@ -24,6 +24,7 @@ from keras_transformer.training.dashboard import Dashboard
 from keras_transformer.training.dataset import distributed_batches
 from keras_transformer.training.distribution import Agreement
 from keras_transformer.training.progress import Measurement, Window
+from keras_transformer.training.schedule import linear_rate
 from keras_transformer.training.validation import Validator
 
 MAX_SKIPS_IN_A_ROW = 20  # float16's loss scale may need 15 halvings to come down
@@ -73,7 +74,7 @@ class TrainingLoop:
             raise RunError("The workers found different checkpoints; --out must be shared by all.")
         if step:
             console.say(f"Resuming at step {step:,}.")
-        with self._catching_signals(), console.progress() as show:
+        with self._catching_signals(), _failures_explained(), console.progress() as show:
             steps = self._steps()
             while not (stop := Stop(self._agreement.highest(self._reason_to_stop()))):
                 next(steps)
@@ -136,8 +137,9 @@ class TrainingLoop:
         clock, updates = time.monotonic(), int(model.optimizer.iterations.numpy())
         for number, batch in enumerate(dataset):
             started = time.monotonic()
-            with _failures_explained():
-                loss, tokens = map(float, update(batch))
+            if self._settings.schedule == "linear":
+                self._set_rate()
+            loss, tokens = map(float, update(batch))
             progress.step += 1
             if updates == (updates := int(model.optimizer.iterations.numpy())):
                 progress.skipped_steps += 1
@@ -157,6 +159,17 @@ class TrainingLoop:
             elif now - self._saved_at > _SECONDS_BETWEEN_SAVES:
                 self._save()
             yield
+
+    def _set_rate(self) -> None:
+        progress, settings = self.progress, self._settings
+        spent = progress.step / (settings.steps or math.inf)
+        if settings.minutes:
+            milliseconds = self._agreement.highest(round(progress.seconds * 1000))
+            spent = max(spent, milliseconds / (settings.minutes * 60_000))
+        d_model = self._model.settings.d_model
+        self._model.optimizer.learning_rate = linear_rate(
+            progress.step + 1, spent, d_model, settings
+        )
 
     def _reason_to_stop(self) -> Stop:
         progress, settings = self.progress, self._settings
@@ -180,7 +193,7 @@ class TrainingLoop:
         loss, speed = progress.window.mean_loss, progress.window.tokens_per_second
         if not speed and progress.history:
             loss, speed = progress.history[-1].train_loss, progress.history[-1].tokens_per_second
-        of_steps = f" of {settings.steps:,}" if settings.steps else ""
+        of_steps = f" of {settings.steps:,}" if settings.steps and not settings.minutes else ""
         skipped = f", {progress.skipped_steps} skipped" if progress.skipped_steps else ""
         return (
             f"Step {progress.step:,}{of_steps}{skipped}: loss {loss:.3f}, {speed:,.0f} tokens/s, "
@@ -197,7 +210,7 @@ class TrainingLoop:
         measured = Measurement(
             step=progress.step,
             minutes=progress.seconds / 60,
-            learning_rate=float(self._model.optimizer.learning_rate),
+            learning_rate=float(self._model.optimizer.learning_rate.numpy()),
             tokens_per_second=progress.window.tokens_per_second,
             train_loss=progress.window.mean_loss,
             valid_loss=valid_loss if math.isfinite(valid_loss) else math.inf,

@@ -1,10 +1,11 @@
-"""The learning rate (paper, equation 3)."""
+"""The learning rate: the paper's (equation 3), or one that ends with the budget."""
 
 from typing import Any
 
 import keras
 from keras import ops
 
+from keras_transformer.config import TrainSettings
 from keras_transformer.layers.base import Tensor, register
 
 
@@ -30,3 +31,13 @@ class TransformerSchedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def get_config(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("d_model", "warmup_steps", "peak_rate")}
+
+
+def linear_rate(step: int, spent: float, d_model: int, recipe: TrainSettings) -> float:
+    """Warms up as the paper's does, times the share of the budget that is not yet `spent`.
+
+    Args:
+        step: Counted from 1.
+    """
+    peak = recipe.peak_rate or (d_model * recipe.warmup_steps) ** -0.5
+    return peak * min(step / recipe.warmup_steps, 1) * max(1 - spent, 0)

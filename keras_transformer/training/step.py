@@ -1,7 +1,7 @@
 """The train step behind `model.fit`, `train` and the pipeline's Trainer."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -90,6 +90,31 @@ class TranslationTrainer(keras.Model):
             *_, batches = next(iter(iterator))
             data_batch = self.distribute_strategy.experimental_local_results(next(batches))[0]
         super()._maybe_symbolic_build(data_batch=_without_weights(data_batch))
+
+    def make_train_function(self, force: bool = False) -> Any:
+        # A step that creates variables is traced twice.
+        if not self.optimizer.built:
+            with self.distribute_strategy.scope():
+                self.optimizer.build(self.trainable_weights)
+        return super().make_train_function(force)
+
+    def _make_function(self, step_function: Any) -> Callable[[Any], Any]:
+        # Keras traces a step for the first batch's shapes, and again each time another differs.
+        run_batches = super()._make_function(step_function)
+        if self.run_eagerly or self.steps_per_execution != 1:
+            return run_batches
+        traced: dict[str, Any] = {}
+
+        def run_next(iterator: Any) -> Any:
+            if (spec := getattr(iterator, "element_spec", None)) is None:
+                return run_batches(iterator)
+            if repr(spec) not in traced:
+                traced[repr(spec)] = tf.function(
+                    lambda x: run_batches([x]), [spec], autograph=False
+                )
+            return traced[repr(spec)](next(iterator))
+
+        return run_next
 
     def train_step(self, data: Any) -> dict[str, Tensor]:
         return self._track(self.update(data))

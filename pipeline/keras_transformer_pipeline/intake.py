@@ -60,6 +60,7 @@ def planned(settings: Settings, home: storage.Location) -> Iterator[Plan]:
             data, report = Staging(settings.data, Path(scratch)).prepare()
             console.say("\n".join(report.lines()))
             attempt = Attempt(home, settings, report)
+            attempt.choose_settings(itertools.chain.from_iterable(data.train))
             held.enter_context(attempt.claimed())
             prepared = _store(data, pipeline_directory(home))
         reference = {"home": attempt.home, "id": attempt.id}

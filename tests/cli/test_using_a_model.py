@@ -138,7 +138,8 @@ def test_export_changes_the_search_defaults_and_not_the_weights(trained_home, pa
         for path in (trained_home / "serving", tmp_path)
     )
     assert (new["weights_id"], new["decode"]["beam_size"]) == (old["weights_id"], 1)
-    assert (old["shortcuts"], new["shortcuts"]) == ("shortlist", "none")
+    assert old["shortcuts"]["shortlist"]
+    assert new["shortcuts"] == {"margin": 0, "shortlist": False}
     np.testing.assert_equal(
         *(load_shortlist(x / "1") for x in (tmp_path, trained_home / "serving"))
     )

@@ -26,7 +26,7 @@ def test_cached_steps_equal_the_full_forward_pass_however_beams_move_or_die(chan
     random, beams = np.random.default_rng(0), 3
     cache = DecoderCache.start(model, source, beams)
     history = np.full((len(source), beams, 1), START)
-    for position in range(5):
+    for position in range(20):  # long enough for the cache to grow
         live = random.random(history.shape[:2]) < 0.7
         live[:, position % beams] = True
         layout = Layout(np.where(live, history[:, :, -1], PAD), model.settings.heads)

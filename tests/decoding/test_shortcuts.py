@@ -5,7 +5,6 @@ import tensorflow as tf
 from keras_transformer import read_corpus
 from keras_transformer.config import DecodeSettings
 from keras_transformer.decoding import shortlist as shortlists
-from keras_transformer.decoding.beam_search import Shortcuts
 from keras_transformer.decoding.continuations import HEAD
 from keras_transformer.decoding.output import OutputLayer
 from keras_transformer.decoding.shortlist import Shortlist
@@ -54,8 +53,9 @@ def test_only_shortcuts_that_cost_little_become_the_default(trained_home, demo_c
     valid = list(read_corpus(demo_corpus / "valid", "en-de"))
     good = Shortlist.from_text(read_corpus(demo_corpus / "train", "en-de"), vocabulary)
     useless = Shortlist(np.zeros_like(good.frequent), np.zeros_like(good.candidates))
-    for shortlist, expected in ((good, Shortcuts.SHORTLIST), (useless, Shortcuts.PRUNING)):
+    for shortlist in (good, useless):
         allow_cheap_shortcuts(graph, shortlist, valid)
-        assert graph.shortcuts == expected
+        assert graph.shortcuts.margin
+        assert graph.shortcuts.shortlist == (shortlist is good)
     graph.settings = DecodeSettings(exact=True)
     assert allow_cheap_shortcuts(graph, good, valid) == "The default search is exact."

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from keras_transformer.training.batching import Batches, permuted
 from keras_transformer.training.pair_store import PairStore
-from keras_transformer.vocabulary import END, START
+from keras_transformer.vocabulary import END, START, UNKNOWN
 
 
 def numbered_store(lengths, first=0):
@@ -88,3 +88,14 @@ def test_a_batch_depends_on_its_number_and_seed_alone():
     assert [numbers(other[n]) for n in range(90)] != expected
     shards = [n for index in range(3) for n in numbers(forwards.shard(7, index, 3))]
     assert sorted(shards) == sorted(expected[7])
+
+
+def test_piece_dropout_hides_only_learned_pieces_and_never_a_label():
+    store = PairStore([([4, 30, *range(300, 340)], [5, 31, *range(400, 440)])] * 50, 100)
+    plain, noisy = (Batches([store], None, 2000, piece_dropout=share)[0] for share in (0, 0.25))
+    np.testing.assert_equal(noisy[1], plain[1])
+    for before, after in zip(plain[0], noisy[0], strict=True):
+        changed = before != after
+        assert (after[changed] == UNKNOWN).all()
+        assert before[changed].min() >= 300
+        assert changed[before >= 300].mean() == pytest.approx(0.25, abs=0.04)

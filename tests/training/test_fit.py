@@ -70,6 +70,19 @@ def test_a_step_that_is_not_finite_changes_nothing():
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
 
 
+def test_batches_of_many_shapes_are_traced_once(monkeypatch):
+    model, shapes = small_model(encoder_layers=1, decoder_layers=1), []
+    model.compile()
+    update = model.update
+    monkeypatch.setattr(model, "update", lambda data: shapes.append(data[1].shape) or update(data))
+    batches = [random_batch([(n, n + 1)] * n) for n in (2, 3, 4)]
+    ids = tf.TensorSpec([None, None], tf.int32)
+    dataset = tf.data.Dataset.from_generator(lambda: batches, output_signature=((ids, ids), ids))
+    model.fit(dataset, epochs=2, shuffle=False, verbose=0)
+    assert int(model.optimizer.iterations.numpy()) == 6
+    assert [list(shape) for shape in shapes] == [[None, None]]
+
+
 def test_frozen_layers_stay_as_they_are():
     model = small_model(**SHALLOW)
     model.embedding.trainable = False

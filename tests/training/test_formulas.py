@@ -5,7 +5,7 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 import keras_transformer as kt
-from keras_transformer.training.optimizer import FusedAdam
+from keras_transformer.training.optimizer import FusedAdam, make_optimizer
 
 
 @pytest.mark.parametrize("step", [1, 2, 3999, 4000, 4001, 100_000])
@@ -74,4 +74,24 @@ def test_fused_adam_equals_keras_own():
         for gradient in gradients:
             optimizer.apply([tf.constant(gradient)], [weight])
         results.append(weight.numpy())
+    np.testing.assert_allclose(*results, rtol=1e-5)
+
+
+def test_muon_equals_keras_own_and_decays_only_matrices():
+    random = np.random.default_rng(0)
+    shapes = {"kernel": (4, 6), "embedding": (5, 4), "gain": (4,)}
+    steps = [[random.normal(size=s).astype("float32") for s in shapes.values()] for _ in range(4)]
+    given = {"data.langs": "en-de", "data.train": ["x"], "train.optimizer": "muon"}
+    recipe = kt.load_settings(
+        overrides=given | {"train.weight_decay": 9.0, "train.warmup_steps": 2}
+    )
+    ours = make_optimizer(recipe.train, 16)
+    stock = keras.optimizers.Muon.from_config(ours.get_config() | {"adam_weight_decay": 9.0})
+    stock.exclude_from_weight_decay(var_names=["gain"])
+    results = []
+    for optimizer in (ours, stock):
+        weights = [keras.Variable(np.ones(s, "float32"), name=name) for name, s in shapes.items()]
+        for gradients in steps:
+            optimizer.apply(list(map(tf.constant, gradients)), weights)
+        results.append(np.concatenate([weight.numpy().ravel() for weight in weights]))
     np.testing.assert_allclose(*results, rtol=1e-5)

@@ -11,6 +11,7 @@ from keras_transformer import load_settings
 from keras_transformer.errors import Interrupted, RunError, UserError
 from keras_transformer.training.batching import Batches
 from keras_transformer.training.loop import MAX_SKIPS_IN_A_ROW, Stop, TrainingLoop
+from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.pair_store import PairStore
 from keras_transformer.training.step import Outcome
 from tests.models import small_model
@@ -36,8 +37,11 @@ class ScriptedValidator:
 
 def make_loop(directory, loss_of=lambda count: -count, finite=lambda step: True, **changes):
     """Each update adds one to a weight."""
+    train = {"steps": 100, "checkpoint_steps": 10, "average_checkpoints": 3} | changes
+    given = {"preset": "tiny", "data.langs": "en-de", "data.train": ["x"], "train": train}
+    settings = load_settings(overrides=given)
     model = small_model(encoder_layers=1, decoder_layers=1)
-    model.compile()
+    model.compile(make_optimizer(settings.train, model.settings.d_model))
     model.optimizer.build(model.trainable_weights)
     counter = model.named_weights()[COUNTER]
     counter.assign(np.zeros(16))
@@ -52,8 +56,6 @@ def make_loop(directory, loss_of=lambda count: -count, finite=lambda step: True,
         return Outcome(tf.constant(1.0), tf.constant(10.0))
 
     model.update = update
-    train = {"steps": 100, "checkpoint_steps": 10, "average_checkpoints": 3} | changes
-    settings = load_settings(overrides={"data.langs": "en-de", "data.train": ["x"], "train": train})
     batches = Batches([PairStore([([5], [6])], 10)], None, 10)
     validator = ScriptedValidator(loss_of)
     loop = TrainingLoop(model, batches, settings.train, str(directory), validator)
@@ -86,6 +88,21 @@ def test_minutes_are_summed_over_resumes(tmp_path):
     first.run()
     second, _ = make_loop(tmp_path, minutes=10)
     assert (second.run(), second.progress.step) == (Stop.MINUTES, 5)
+
+
+@pytest.mark.parametrize("budget", [{"steps": 10}, {"steps": 10**9, "minutes": 10}])
+def test_a_linear_schedule_warms_up_and_ends_with_the_budget(tmp_path, budget):
+    rates = []
+
+    def take_a_minute(step):
+        rates.append(float(loop._model.optimizer.learning_rate.numpy()))
+        loop.progress.seconds += 60
+        return True
+
+    recipe = {"schedule": "linear", "peak_rate": 1.0, "warmup_steps": 2}
+    loop, _ = make_loop(tmp_path, finite=take_a_minute, **recipe, **budget)
+    loop.run()
+    assert rates == pytest.approx([0.5, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1], abs=0.05)
 
 
 def test_steps_that_are_not_finite_are_counted_and_a_run_of_them_stops(tmp_path):

@@ -13,8 +13,9 @@ from tfx.orchestration.kubeflow.v2 import compiler_utils
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as runner
 from tfx.orchestration.pipeline import Pipeline
 
-from keras_transformer.config import Settings
+from keras_transformer.config import Settings, with_values
 from keras_transformer.errors import UserError
+from keras_transformer.training.hardware import nominal_gigaflops
 from keras_transformer_pipeline.beam_jobs import beam_flags
 from keras_transformer_pipeline.components.trainer import Trainer
 from keras_transformer_pipeline.dag import NEVER_CACHED, PIPELINE_NAME, make_steps
@@ -36,7 +37,10 @@ def compile_pipeline(
 
     >>> compile_pipeline(settings, Cluster(image="nmt:1", root="/mnt/nmt", pvc="nmt"), "nmt.yaml")
     """
-    fixed, corpora = fixed_settings(settings), corpus_parameters(settings)
+    fixed, corpora = (
+        fixed_settings(_for_the_trainer(settings, cluster)),
+        corpus_parameters(settings),
+    )
     flags = beam_flags(beam_options)
     _require_plain([fixed, cluster.model_dump_json(), *corpora.values(), *flags])
 
@@ -64,6 +68,15 @@ def compile_pipeline(
         documents.append({"platforms": {"kubernetes": {"deploymentSpec": {"executors": mounts}}}})
     # Through JSON, so that no object stands in two places and becomes a YAML alias.
     Path(output).write_text(yaml.safe_dump_all(json.loads(json.dumps(documents))))
+
+
+def _for_the_trainer(settings: Settings, cluster: Cluster) -> Settings:
+    """Automatic settings are chosen by a task that has none of the Trainer's devices."""
+    if "train.gigaflops" not in settings.automatic or not (cluster.gpus or cluster.cpus):
+        return settings
+    automatic = [key for key in settings.automatic if key != "train.gigaflops"]
+    speed = nominal_gigaflops(cluster.gpus, cluster.cpus or 0)
+    return with_values(settings, {"train.gigaflops": speed, "automatic": automatic})
 
 
 def _require_plain(texts: Iterable[str]) -> None:

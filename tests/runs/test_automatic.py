@@ -1,0 +1,96 @@
+import json
+
+import pytest
+
+from keras_transformer import Vocabulary, load_settings
+from keras_transformer.config import dotted, with_values
+from keras_transformer.corpus import prepare_data
+from keras_transformer.runs.attempt import Attempt
+from keras_transformer.runs.automatic import FOLLOW_THE_BUDGET, CorpusSize, choose
+from tests.commands import COMMAND, assignments, outputs_of, start_workers
+
+DATA = {"data.langs": "en-de", "data.train": ["corpus"]}
+CAPTIONS, WMT = CorpusSize(pieces=4e5, characters=100), CorpusSize(pieces=1.3e8, characters=900)
+TWO_CORES, EIGHT_GPUS = 100, 24_000
+
+
+def chosen(corpus, minutes, gigaflops=TWO_CORES, **given):
+    settings = load_settings(overrides=DATA | {"train.minutes": minutes} | given)
+    return with_values(settings, choose(settings, corpus, gigaflops))
+
+
+@pytest.mark.parametrize(
+    "given", [{"train.steps": 5}, {"preset": "tiny"}, {"train.init_from": "x"}], ids=str
+)
+def test_nothing_is_chosen_with_a_preset_a_parent_or_no_minutes(given):
+    minutes = {} if "train.steps" in given else {"train.minutes": 5}
+    settings = load_settings(overrides=DATA | minutes | given)
+    assert (settings.automatic, settings.train.optimizer) == ((), "adam")
+
+
+def test_a_larger_model_needs_both_the_text_and_the_time():
+    assert chosen(CAPTIONS, 5000, EIGHT_GPUS).preset == "tiny"
+    assert chosen(WMT, 20).preset == "tiny"
+    presets = [chosen(WMT, minutes, EIGHT_GPUS).preset for minutes in (1, 30, 720, 5000)]
+    assert presets == ["tiny", "small", "base", "big"]
+
+
+def test_dropout_grows_with_the_passes_over_the_corpus():
+    short, medium, long = (chosen(CAPTIONS, minutes).model.dropout for minutes in (1, 20, 120))
+    assert 0 == short < medium < long
+    assert chosen(WMT, 120).model.dropout == 0
+
+
+@pytest.mark.parametrize("minutes", [0.01, 20, 1e5])
+@pytest.mark.parametrize("corpus", [CorpusSize(10, 5), CAPTIONS, WMT], ids=str)
+def test_the_warm_up_leaves_most_of_any_budget(corpus, minutes):
+    train = chosen(corpus, minutes).train
+    assert train.warmup_steps <= train.steps / 10
+
+
+def test_what_the_user_sets_stays_and_counts():
+    own = chosen(WMT, 720, EIGHT_GPUS, **{"model.d_model": 64, "train.batch_tokens": 700})
+    assert (own.model.d_model, own.model.d_ff, own.train.batch_tokens) == (64, 256, 700)
+    assert chosen(CAPTIONS, 1, **{"train.gigaflops": 1e4}).model.dropout > 0
+
+
+def test_the_vocabulary_has_room_for_a_script_of_thousands_of_characters():
+    pairs = [("word", "".join(map(chr, range(n, n + 10)))) for n in range(0x4E00, 0x7000, 10)]
+    size = chosen(CorpusSize.estimate(pairs, len(pairs)), 0.1).vocab.size
+    assert pairs[0][1][0] in Vocabulary.learn(pairs, size, langs="en-zh").pieces
+
+
+def test_an_attempt_keeps_its_choices_on_another_machine_and_its_size_under_a_larger_budget(
+    demo_corpus, tmp_path, monkeypatch
+):
+    def claimed(minutes, gigaflops):
+        monkeypatch.setattr("keras_transformer.runs.attempt.gigaflops_here", lambda _: gigaflops)
+        given = {"data.train": [demo_corpus / "train"], "train.minutes": minutes}
+        settings = load_settings(overrides=DATA | given)
+        data = prepare_data(settings.data, tmp_path / f"data-{minutes}-{gigaflops}")
+        attempt = Attempt(tmp_path / "home", settings, data.report)
+        attempt.choose_settings(data.train[0])
+        with attempt.claimed():
+            return attempt.id, dotted(attempt.settings.model_dump())
+
+    first_id, first = claimed(0.2, 100)
+    assert claimed(0.2, 9000) == (first_id, first)
+    later_id, later = claimed(60, 9000)
+    changed = {key for key in first if first[key] != later[key]}
+    assert later_id == first_id
+    assert changed == {"train.minutes", *FOLLOW_THE_BUDGET}
+
+
+def test_two_workers_train_what_the_chief_chose(demo_corpus, tmp_path):
+    small = {f"model_{side}_layers": 1 for side in ("encoder", "decoder")} | {"model_d_model": 32}
+    quick = {"decode_extra_length": 2, "train_bleu_sentences": 0, "gate_min_bleu": 0}
+    settings = assignments(**small, **quick, train_minutes=30, train_steps=12)
+    data = ["--train", demo_corpus / "test", "--valid", demo_corpus / "valid", "--langs", "en-de"]
+    command = [*COMMAND, "train", *data, *settings, "--set", "train.checkpoint_steps=6"]
+    outputs = outputs_of(start_workers([*command, "--out", tmp_path]))
+    [folder] = tmp_path.glob("runs/*")
+    vocabulary_size = json.loads((folder / "settings.json").read_text())["vocab"]["size"]
+    assert all(f"vocab.size={vocabulary_size}," in output for output in outputs)
+    first, last = json.loads((folder / "training.json").read_text())["history"]
+    assert last["valid_loss"] < first["valid_loss"]
+    assert last["learning_rate"] < first["learning_rate"] / 3
