@@ -21,7 +21,6 @@ _FINE_TUNING = {"model": {"dropout": 0.1}, "train": {"peak_rate": 0.0005, "warmu
 # With minutes and no preset, a run trains this way, and chooses the keys below unless given.
 _FOR_A_BUDGET = {
     "train": {"optimizer": "muon", "schedule": "linear", "weight_decay": 0.05, "patience": 0},
-    "decode": {"length_penalty": 1.0},
 }
 _SHAPE_KEYS = (
     "preset",
@@ -88,6 +87,7 @@ class TrainSettings(Section):
     precision: Literal["auto"] | Precision = "auto"
     seed: int = Field(1, ge=0, lt=2**31)
     init_from: str | None = None
+    tune_length_penalty: bool = False
     gigaflops: float | None = Field(None, gt=0)  # the speed that automatic settings count on
 
 
@@ -143,7 +143,8 @@ def load_settings(
     elif wanted.get("train.minutes") and "preset" not in wanted:
         own_shape = {key for key in wanted if key.startswith("model.")} - {"model.dropout"}
         open_keys = _AUTOMATIC_KEYS if own_shape else _SHAPE_KEYS + _AUTOMATIC_KEYS
-        values = _merge(values, _FOR_A_BUDGET)
+        tuning = {"train": {"tune_length_penalty": "decode.length_penalty" not in wanted}}
+        values = _merge(_merge(values, _FOR_A_BUDGET), tuning)
         values["automatic"] = [key for key in open_keys if key not in wanted]
     for layer in given:
         train = layer.get("train")

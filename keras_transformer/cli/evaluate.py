@@ -51,8 +51,8 @@ def evaluate(
 
     if hyp and ref and langs and not test:
         files = [*filter(None, [baseline]), hyp]
-        read = [_from_files(file, [*ref, *paths], options["encoding"]) for file in files]
-        systems, references = [lines for lines, _ in read], read[0][1]
+        read = _aligned_lines([*files, *ref, *paths], options["encoding"])
+        systems, references = read[: len(files)], read[len(files) :]
     elif test and len(paths) == 1 and not (hyp or ref):
         hypotheses, references, langs = _from_model(paths[0], test, langs, **options)
         systems = [_from_model(baseline, test, langs, **options)[0]] if baseline else []
@@ -83,21 +83,23 @@ def _as_lines(result: dict[str, Any]) -> Iterator[str]:
             yield f"  baseline {figure(baseline, key)}, difference {difference:+.2f}{chance}"
 
 
-def _from_files(hyp: str, refs: list[str], encoding: str) -> tuple[list[str], list[list[str]]]:
+def _aligned_lines(paths: list[str], encoding: str) -> list[list[str]]:
     from keras_transformer.corpus import read_lines
 
     files = [
         [unicodedata.normalize("NFC", line) for line in read_lines(path, encoding)]
-        for path in [hyp, *refs]
+        for path in paths
     ]
     # Editors leave blank lines at the end.
     with_text = (number for lines in files for number, x in enumerate(lines, 1) if x.strip())
     count = max(min(map(len, files)), max(with_text, default=0))
-    hypotheses, *references = (lines[:count] for lines in files)
-    for path, lines in zip(refs, references, strict=True):
-        if len(lines) != len(hypotheses):
-            raise UserError(f"{hyp} has {len(hypotheses):,} lines, but {path} has {len(lines):,}.")
-    return hypotheses, references
+    files = [lines[:count] for lines in files]
+    for path, lines in zip(paths, files, strict=True):
+        if len(lines) != len(files[0]):
+            raise UserError(
+                f"{paths[0]} has {len(files[0]):,} lines, but {path} has {len(lines):,}."
+            )
+    return files
 
 
 def _from_model(

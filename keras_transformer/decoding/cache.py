@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_transformer.config import MAX_BEAM_SIZE
 from keras_transformer.layers.attention import KeysValues
 from keras_transformer.layers.base import Tensor
 from keras_transformer.layers.layout import HIDDEN, Layout
 from keras_transformer.model import Memory, Transformer
 
-_MORE_PLACES = MAX_BEAM_SIZE
+_MORE_PLACES = 16
 
 
 class DecoderCache(NamedTuple):
@@ -69,8 +68,10 @@ class DecoderCache(NamedTuple):
 def _with_more_places(
     past: tuple[KeysValues, ...], ancestry: Tensor
 ) -> tuple[tuple[KeysValues, ...], Tensor]:
+    more = tf.maximum(_MORE_PLACES, tf.shape(ancestry)[1])
+
     def widened(x: Tensor, filler: float = 0.0) -> Tensor:
-        shape = [*tf.unstack(tf.shape(x)[:2], 2), _MORE_PLACES, *x.shape[3:]]
+        shape = [*tf.unstack(tf.shape(x)[:2], 2), more, *x.shape[3:]]
         return tf.concat([x, tf.fill(shape, filler)], 2)
 
     return tf.nest.map_structure(widened, past), widened(ancestry, HIDDEN)

@@ -39,7 +39,7 @@ class TranslationGraph:
         self, model: Transformer, vocabulary: Vocabulary, settings: DecodeSettings
     ) -> None:
         self.model, self.vocabulary, self.settings = model, vocabulary, settings
-        self.shortcuts = EXACT  # taken by default; `fast_path` may allow more
+        self.shortcuts = EXACT  # taken by default; `search_defaults` may allow more
         self.tokenizer = vocabulary.graph_tokenizer()
         self.max_pieces = model.settings.max_positions - 1
         sentence_pieces = min(vocabulary.sentence_pieces, self.max_pieces // 2)

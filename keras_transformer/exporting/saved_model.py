@@ -17,8 +17,8 @@ from keras_transformer.decoding.beam_search import Shortcuts
 from keras_transformer.decoding.shortlist import Shortlist
 from keras_transformer.errors import UserError
 from keras_transformer.exporting.description import EXTRAS, read_description, write_description
-from keras_transformer.exporting.fast_path import allow_cheap_shortcuts, described
 from keras_transformer.exporting.graph import TranslationGraph
+from keras_transformer.exporting.search_defaults import allow_cheap_shortcuts, described
 from keras_transformer.exporting.signatures import Signatures
 from keras_transformer.model import Transformer
 from keras_transformer.session import GRAPH_FILE, find_saved_model

@@ -27,8 +27,8 @@ from keras_transformer.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
-# These change how long or in how many passes a model trains, not what each update does.
-_FREE_TO_CHANGE = {"steps", "minutes", "device_tokens", "gigaflops"}
+# These change how long or in how many passes a model trains, or how it is exported.
+_FREE_TO_CHANGE = {"steps", "minutes", "device_tokens", "gigaflops", "tune_length_penalty"}
 _SECONDS_TO_WAIT_FOR_THE_CHIEF = 1800
 
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from keras_transformer import console, storage
 from keras_transformer.config import Settings
 from keras_transformer.decoding.shortlist import SAMPLE_PAIRS, Shortlist
-from keras_transformer.exporting.fast_path import allow_cheap_shortcuts
 from keras_transformer.exporting.saved_model import load_model, write_graph
+from keras_transformer.exporting.search_defaults import allow_cheap_shortcuts, tune_length_penalty
 from keras_transformer.model import Transformer
 from keras_transformer.runs.attempt import Attempt
 from keras_transformer.training.batching import Batches
@@ -94,6 +94,8 @@ def train_candidate(
         console.say(f"Skipped {progress.skipped_steps:,} steps whose gradient was not finite.")
     exported, last = loop.choose_weights()
     console.say(f"Exporting {exported}.")
+    if train.tune_length_penalty:
+        console.say(tune_length_penalty(validator.graph, valid))
     # A fine-tuning corpus shows too few of the words that the model knows to list them from.
     sample = None if train.init_from else batches.sample(SAMPLE_PAIRS)
     shortlist = Shortlist.learn(sample, len(vocabulary)) if sample else None

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -5,14 +7,16 @@ import tensorflow as tf
 from keras_transformer import read_corpus
 from keras_transformer.config import DecodeSettings
 from keras_transformer.decoding import shortlist as shortlists
+from keras_transformer.decoding.beam_search import _follows_a_likelier_beam
 from keras_transformer.decoding.continuations import HEAD
 from keras_transformer.decoding.output import OutputLayer
 from keras_transformer.decoding.shortlist import Shortlist
-from keras_transformer.exporting.fast_path import allow_cheap_shortcuts
 from keras_transformer.exporting.graph import TranslationGraph
 from keras_transformer.exporting.saved_model import load_model
+from keras_transformer.exporting.search_defaults import allow_cheap_shortcuts, tune_length_penalty
+from keras_transformer.layers.layout import HIDDEN
 from keras_transformer.vocabulary import UNKNOWN
-from tests.models import small_model
+from tests.models import small_model, small_vocabulary
 
 
 def test_a_shortlist_learns_each_words_translation_among_chance_companions(monkeypatch):
@@ -45,6 +49,24 @@ def test_a_sentence_sees_its_own_shortlist_whatever_shares_its_batch(seed):
         np.testing.assert_allclose(
             row[seen], (model.embedding.table.numpy() @ state)[pieces], atol=1e-4
         )
+
+
+def test_a_beam_is_dropped_only_for_a_likelier_one_with_the_same_ending():
+    ids = tf.constant([[[1, 7, 8], [2, 7, 8], [3, 6, 8], [4, 6, 8]]] * 2)
+    log_probs = tf.constant([[-1.0, -2, -3, -4], [HIDDEN, -2, -3, HIDDEN]])
+    dropped = _follows_a_likelier_beam(ids, log_probs).numpy()
+    assert dropped[0].tolist() == [False, True, False, True]
+    assert dropped[1, 1:3].tolist() == [False, False]
+
+
+def test_the_length_penalty_with_the_best_validation_bleu_is_kept():
+    def lines(sources):
+        return [text if graph.settings.length_penalty == 1 else text[:-4] for text in sources]
+
+    graph = SimpleNamespace(settings=DecodeSettings(), vocabulary=small_vocabulary(), lines=lines)
+    valid = [("one two three four five six",) * 2] * 100
+    assert tune_length_penalty(graph, valid[:99]) == "The length penalty is 0.6."
+    assert tune_length_penalty(graph, valid) == "The length penalty is 1."
 
 
 def test_only_shortcuts_that_cost_little_become_the_default(trained_home, demo_corpus):

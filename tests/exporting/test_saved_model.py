@@ -21,8 +21,9 @@ import tensorflow as tf, tensorflow_text
 with tf.compat.v1.Session(graph=tf.Graph()) as session:
     model = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
     signature = model.signature_def["serving_default"]
-    feed = {signature.inputs["text"].name: [sys.argv[2]]}
-    print(json.dumps(session.run(signature.outputs["translation"].name, feed)[0].decode()))
+    feed = {signature.inputs["text"].name: sys.argv[2:]}
+    translations = session.run(signature.outputs["translation"].name, feed)
+    print(json.dumps([text.decode() for text in translations]))
 assert not any(name.startswith("keras_transformer") for name in sys.modules)
 """
 
@@ -32,13 +33,15 @@ def export(trained_home):
     return trained_home / "serving" / "1"
 
 
-def test_a_session_loader_with_none_of_our_code_translates(export, test_pairs):
-    source, reference = test_pairs[0]
+def test_a_session_loader_with_none_of_our_code_translates(export, trained, test_pairs):
+    """Unlike our own sessions, it has Grappler rewrite the graph, as TF Serving does."""
+    sources, references = zip(*test_pairs, strict=True)
     done = subprocess.run(
-        [sys.executable, "-c", FOREIGN_LOADER, export, source], capture_output=True
+        [sys.executable, "-c", FOREIGN_LOADER, export, *sources], capture_output=True
     )
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout) == reference
+    assert json.loads(done.stdout)[0] == references[0]
+    assert json.loads(done.stdout) == trained.translate(sources)
 
 
 def test_every_op_is_one_that_the_stock_server_has(export, untrained):

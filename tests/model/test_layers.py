@@ -9,6 +9,7 @@ from keras_transformer.layers.dropout import Dropout, branch
 from keras_transformer.layers.embedding import SharedEmbedding
 from keras_transformer.layers.encoder import EncoderLayer
 from keras_transformer.layers.feed_forward import FeedForward
+from keras_transformer.layers.kernels import product_on_two_cores
 from keras_transformer.layers.layout import Layout
 from keras_transformer.layers.positions import LearnedPositions, SinusoidalPositions
 from keras_transformer.layers.projection import Projection
@@ -121,3 +122,10 @@ def test_a_layer_survives_its_config_under_any_policy(kind, arguments, run, poli
     assert copy.dtype_policy.name == policy
     assert run(copy, layout).dtype == tf.float32
     np.testing.assert_array_equal(run(copy, layout), run(layer, layout))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 32, 33])
+def test_a_product_shared_by_two_cores_is_the_same(rows):
+    random = np.random.default_rng(rows)
+    x, kernel = (random.normal(size=shape).astype("float32") for shape in ((rows, 512), (512, 528)))
+    np.testing.assert_allclose(product_on_two_cores(x, kernel), x @ kernel, atol=1e-3)

@@ -152,6 +152,14 @@ def test_the_kubeflow_spec(tmp_path):
     assert on_beam == {"ExampleGen", "StatisticsGen", "Transform"}
 
 
+def test_automatic_settings_count_on_the_trainers_gpus(tmp_path):
+    flags = ["--train", "/mnt/train", "--root", "/mnt", "--set", "train.minutes=60", "--gpus", 2]
+    compiled(tmp_path / "spec.yaml", *flags)
+    text = (tmp_path / "spec.yaml").read_text()
+    assert '"gigaflops":6000' in text
+    assert "train.gigaflops" not in text
+
+
 def test_the_vertex_spec(tmp_path):
     path = tmp_path / "spec.yaml"
     flags = ["--train", "gs://bucket/train", "--root", "gs://bucket/nmt", "--target", "vertex"]

@@ -1,4 +1,4 @@
-"""Decides by measurement which shortcuts an export's search takes by default."""
+"""Decides on the validation set how an export searches by default."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,8 @@ from keras_transformer.exporting.graph import TranslationGraph
 MAX_BLEU_COST = 0.2
 # Fastest first. More rungs would let the noise of a validation set choose.
 LADDER = (Shortcuts(1.25, True), Shortcuts(2.5, True), Shortcuts(2.5, False))
+# The paper's first. Past the last, models begin to ramble.
+LENGTH_PENALTIES = (0.6, 1.0, 1.4)
 _FEWEST_SENTENCES, _MOST_SENTENCES = 100, 3000
 
 
@@ -28,15 +30,28 @@ def allow_cheap_shortcuts(
     graph.shortcuts = EXACT
     if graph.settings.exact or len(valid) < _FEWEST_SENTENCES:
         return described(graph)
-    sources, references = zip(*valid[:: -(-len(valid) // _MOST_SENTENCES)], strict=True)
-
-    def bleu() -> float:
-        return score_translations(graph.lines(sources), [references], graph.vocabulary.langs).bleu
-
-    exact = bleu()
+    exact = _bleu(graph, valid)
     rungs = (rung if shortlist else rung._replace(shortlist=False) for rung in LADDER)
     for graph.shortcuts in dict.fromkeys(rungs):
-        if exact - (fast := bleu()) < MAX_BLEU_COST:
+        if exact - (fast := _bleu(graph, valid)) < MAX_BLEU_COST:
             return f"{described(graph)} Validation BLEU is {fast:.2f}; exact, {exact:.2f}."
     graph.shortcuts = EXACT
     return f"{described(graph)} Shortcuts would cost {exact - fast:.2f} BLEU."
+
+
+def tune_length_penalty(graph: TranslationGraph, valid: Sequence[tuple[str, str]]) -> str:
+    """Gives `graph` the length penalty with the best BLEU, and says which."""
+    graph.shortcuts = EXACT if graph.settings.exact else LADDER[0]._replace(shortlist=False)
+    if len(valid) >= _FEWEST_SENTENCES:
+        scores = {}
+        for alpha in LENGTH_PENALTIES:
+            graph.settings = graph.settings.model_copy(update={"length_penalty": alpha})
+            scores[graph.settings] = _bleu(graph, valid)
+        graph.settings = max(scores, key=scores.__getitem__)
+    graph.shortcuts = EXACT
+    return f"The length penalty is {graph.settings.length_penalty:g}."
+
+
+def _bleu(graph: TranslationGraph, valid: Sequence[tuple[str, str]]) -> float:
+    sources, references = zip(*valid[:: -(-len(valid) // _MOST_SENTENCES)], strict=True)
+    return score_translations(graph.lines(sources), [references], graph.vocabulary.langs).bleu
