@@ -138,12 +138,12 @@ def load_settings(
         raise UserError("Unknown setting automatic; a run chooses when it is given no preset.")
     preset = _merge(*given).get("preset", "tiny")
     values = {"preset": preset, **preset_values(preset)}
+    tuning = {"train": {"tune_length_penalty": "decode.length_penalty" not in wanted}}
     if wanted.get("train.init_from"):
-        values = _merge(values, _FINE_TUNING)
+        values = _merge(_merge(values, _FINE_TUNING), tuning)
     elif wanted.get("train.minutes") and "preset" not in wanted:
         own_shape = {key for key in wanted if key.startswith("model.")} - {"model.dropout"}
         open_keys = _AUTOMATIC_KEYS if own_shape else _SHAPE_KEYS + _AUTOMATIC_KEYS
-        tuning = {"train": {"tune_length_penalty": "decode.length_penalty" not in wanted}}
         values = _merge(_merge(values, _FOR_A_BUDGET), tuning)
         values["automatic"] = [key for key in open_keys if key not in wanted]
     for layer in given:
@@ -170,7 +170,7 @@ def with_values(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 
 def dotted(nested: Mapping[str, Any]) -> dict[str, Any]:
     """`{"train": {"steps": 5}}` becomes `{"train.steps": 5}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in dotted(value).items()}

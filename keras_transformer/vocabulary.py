@@ -167,6 +167,7 @@ def _train_sentencepiece(sentences: list[str], size: int, algorithm: str) -> byt
                 vocab_size=size,
                 hard_vocab_limit=False,
                 byte_fallback=True,
+                split_digits=True,
                 character_coverage=0.9999,
                 max_sentence_length=16_384,
                 normalization_rule_tsv=str(escape),

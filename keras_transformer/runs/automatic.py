@@ -15,6 +15,7 @@ _BYTES_PER_PIECE = 4.4
 # A preset needs a corpus of this many pieces a side, and time for some pieces for each parameter.
 _SMALLEST_CORPUS = {"small": 2e6, "base": 3e7, "big": 1e8}
 _PIECES_PER_PARAMETER = 6
+_PEAK_RATES = {"muon": 0.01, "adam": 0.005}  # at a width of 128
 _MOST_PASSES = 200
 _CHECKPOINTS = 10
 
@@ -67,7 +68,7 @@ def choose(settings: Settings, corpus: CorpusSize, gigaflops: float) -> dict[str
         train_piece_dropout=round(dropout / 2, 2),
         train_steps=max(round(_MOST_PASSES * corpus.pieces / batch), 500),
         train_warmup_steps=min(max(round(steps / 20), 10), 4000),
-        train_peak_rate=round(0.01 * math.sqrt(128 / model.d_model), 4),
+        train_peak_rate=round(_PEAK_RATES[train.optimizer] * math.sqrt(128 / model.d_model), 4),
         train_checkpoint_steps=min(50 * math.ceil(steps / _CHECKPOINTS / 50), 5000),
     )
     return chosen

@@ -24,7 +24,7 @@ from keras_transformer.training.progress import Measurement
 from keras_transformer.training.validation import Validator
 from keras_transformer.vocabulary import Vocabulary
 
-_ROOM_FOR_MARKS_AND_SLOTS = 16
+_ROOM_FOR_MARKS_AND_SLOTS = 21
 
 
 class TrainingSummary(BaseModel):

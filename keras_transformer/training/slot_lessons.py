@@ -1,4 +1,4 @@
-"""Teaches a model to carry slots, though its corpus holds no URL, placeholder or tag."""
+"""Teaches a model to carry slots and numbers, though its corpus holds few or none."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from keras_transformer.vocabulary import SLOT_IDS, WORD_START, Vocabulary
 _VALUE_COUNTS = (1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 5, 6)
 _TAG_PAIR_COUNTS = (1, 1, 1, 2, 2, 3)
 _LINKS_IN_TAG_PAIR = (1, 1, 1, 2, 2, 3, 4, 6)
+_DIGIT_COUNTS = (2, 2, 3, 3, 4, 4, 4, 5, 6)
+_NUMBER_SHARE = 0.25  # of the lessons with values, in which one is a number instead
 _MIN_SCORE = 0.3  # of a link that a slot may replace
 
 # The order of edits at one place.
@@ -46,6 +48,7 @@ class SlotLessons:
         self._space, self._opening, self._closing, *self._values = map(
             vocabulary.pieces.index, (WORD_START, OPENING_SLOT, CLOSING_SLOT, *VALUE_SLOTS)
         )
+        self._digits = [vocabulary.encode(digit)[-1] for digit in "0123456789"]
 
     @classmethod
     def learn(
@@ -57,7 +60,7 @@ class SlotLessons:
     def apply(
         self, source_ids: np.ndarray, target_ids: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The pair with slots put in, up to 12 pieces longer, or as it is if nothing aligns."""
+        """The pair with slots put in, up to 17 pieces longer, or as it is if nothing aligns."""
         source, target = source_ids.tolist(), target_ids.tolist()
         words = self._aligner.words(source), self._aligner.words(target)
         links = self._aligner.align(*words)
@@ -73,7 +76,12 @@ class SlotLessons:
         if not values and not tags:
             values = [self._insert_value((source, target), words, links, rng)]
 
-        for number, pair in enumerate(sorted(values)):
+        slotted = list(values)
+        if values and rng.random() < _NUMBER_SHARE:
+            digits = rng.choice(self._digits, _draw(_DIGIT_COUNTS, rng)).tolist()
+            for edit in slotted.pop(0):
+                edit.pieces.extend(digits)
+        for number, pair in enumerate(sorted(slotted)):
             for edit in pair:
                 edit.pieces.append(self._values[number % len(self._values)])
         source_edits, target_edits = zip(*values, *tags, strict=True)

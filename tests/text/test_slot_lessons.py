@@ -31,11 +31,22 @@ def slots_in(ids):
     return [piece for piece in ids.tolist() if piece in SLOT_IDS]
 
 
+def numbers_in(vocabulary, ids):
+    return re.findall(r"\d+", vocabulary.decode(ids))
+
+
+def test_both_sides_get_the_same_number_though_the_corpus_has_no_digit(taught):
+    vocabulary, _, examples = taught
+    numbers = [[numbers_in(vocabulary, ids) for ids in after] for _, after in examples]
+    assert all(source == target for source, target in numbers)
+    assert len({number for source, _ in numbers for number in source}) > 50
+
+
 def test_both_sides_get_the_same_slots_and_every_slot_is_taught(taught):
-    *_, examples = taught
+    vocabulary, _, examples = taught
     sources = [slots_in(source) for _, (source, _) in examples]
     assert list(map(sorted, sources)) == [sorted(slots_in(target)) for _, (_, target) in examples]
-    assert all(sources)
+    assert all(slots_in(ids) or numbers_in(vocabulary, ids) for _, (ids, _) in examples)
     assert {slot for slots in sources for slot in slots} == set(SLOT_IDS)
     assert any(slots.count(SLOT_IDS[0]) > 1 for slots in sources)
 
@@ -61,8 +72,8 @@ def test_a_tag_pair_wraps_words_and_their_translation(taught):
                 re.split(f"[{OPENING_SLOT}{CLOSING_SLOT}]", vocabulary.decode(ids))[1]
                 for ids in after
             )
-            expected = "".join(dictionary[word] for word in reversed(source.split()))
-            assert target.replace(" ", "") == expected
+            expected = "".join(dictionary[word] for word in re.findall("[a-z]+", source)[::-1])
+            assert re.sub(r"[ \d]", "", target) == expected
             checked += 1
     assert checked > 50
 
