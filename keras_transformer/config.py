@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -18,22 +18,19 @@ MAX_LENGTH_PENALTY = 5.0
 PRESETS = tomllib.loads(files(__package__).joinpath("presets.toml").read_text())
 # In place of the preset's values, whose rates would wreck a trained model.
 _FINE_TUNING = {"model": {"dropout": 0.1}, "train": {"peak_rate": 0.0005, "warmup_steps": 100}}
-# With minutes and no preset, a run trains this way, and chooses the keys below unless given.
-_FOR_A_BUDGET = {
-    "train": {"optimizer": "muon", "schedule": "linear", "weight_decay": 0.05, "patience": 0},
-}
-_SHAPE_KEYS = (
+# With no preset, these keys are open unless given. A run that begins with minutes chooses them.
+_OPEN_SHAPE_KEYS = (
     "preset",
     *(f"model.{key}" for key in ("encoder_layers", "decoder_layers", "d_model", "d_ff", "heads")),
 )
-_AUTOMATIC_KEYS = (
+_OPEN_KEYS = (
     "vocab.size",
     "model.dropout",
-    "train.piece_dropout",
-    *(f"train.{key}" for key in ("batch_tokens", "warmup_steps", "peak_rate", "checkpoint_steps")),
-    "train.steps",
-    "train.gigaflops",
+    *(f"train.{key}" for key in ("piece_dropout", "optimizer", "weight_decay", "schedule")),
+    *(f"train.{key}" for key in ("batch_tokens", "warmup_steps", "peak_rate")),
+    *(f"train.{key}" for key in ("checkpoint_steps", "patience")),
 )
+_OPEN_WITH_MINUTES = ("train.steps", "train.gigaflops")
 
 Precision = Literal["float32", "bfloat16", "float16"]
 SectionT = TypeVar("SectionT", bound=BaseModel)
@@ -112,7 +109,7 @@ class Settings(Section):
     train: TrainSettings
     decode: DecodeSettings = DecodeSettings()
     gate: GateSettings = GateSettings()
-    automatic: tuple[str, ...] = ()  # dotted keys whose values a run chooses
+    automatic: tuple[str, ...] = ()  # dotted keys whose values a run may choose
 
     @property
     def langs(self) -> Langs:
@@ -138,14 +135,8 @@ def load_settings(
         raise UserError("Unknown setting automatic; a run chooses when it is given no preset.")
     preset = _merge(*given).get("preset", "tiny")
     values = {"preset": preset, **preset_values(preset)}
-    tuning = {"train": {"tune_length_penalty": "decode.length_penalty" not in wanted}}
     if wanted.get("train.init_from"):
-        values = _merge(_merge(values, _FINE_TUNING), tuning)
-    elif wanted.get("train.minutes") and "preset" not in wanted:
-        own_shape = {key for key in wanted if key.startswith("model.")} - {"model.dropout"}
-        open_keys = _AUTOMATIC_KEYS if own_shape else _SHAPE_KEYS + _AUTOMATIC_KEYS
-        values = _merge(_merge(values, _FOR_A_BUDGET), tuning)
-        values["automatic"] = [key for key in open_keys if key not in wanted]
+        values = _merge(values, _FINE_TUNING)
     for layer in given:
         train = layer.get("train")
         if isinstance(train, dict) and {"steps", "minutes"} & set(train):
@@ -159,8 +150,20 @@ def load_settings(
     Langs.parse(settings.data.langs)
     if settings.train.steps is None and settings.train.minutes is None:
         raise UserError("Set train.steps or train.minutes.")
-    # A recipe's minutes may have given way to a flag's steps.
-    return settings if settings.train.minutes else settings.model_copy(update={"automatic": ()})
+    return with_values(settings, _left_to_the_run(settings.train, wanted.keys()))
+
+
+def _left_to_the_run(train: TrainSettings, given: Set[str]) -> dict[str, Any]:
+    automatic: list[str] = []
+    if not train.init_from and "preset" not in given:
+        own_shape = {key for key in given if key.startswith("model.")} - {"model.dropout"}
+        keys = [*(() if own_shape else _OPEN_SHAPE_KEYS), *_OPEN_KEYS]
+        keys += _OPEN_WITH_MINUTES if train.minutes else ()
+        automatic = [key for key in keys if key not in given]
+    tune = train.init_from or (train.minutes and "preset" not in given)
+    if tune and not given & {"decode.length_penalty", "train.tune_length_penalty"}:
+        return {"automatic": automatic, "train.tune_length_penalty": True}
+    return {"automatic": automatic}
 
 
 def with_values(settings: Settings, changes: Mapping[str, Any]) -> Settings:

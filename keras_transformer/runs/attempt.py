@@ -83,24 +83,25 @@ class Attempt:
         return cls(home, Settings(**settings), DataReport(**data), known_id)
 
     def choose_settings(self, pairs: Iterable[tuple[str, str]]) -> None:
-        """Fills in `settings.automatic` from the training `pairs`, or as when the attempt began."""
-        settings = self.settings
+        """Fills in `settings.automatic`: as the attempt began, else from `pairs` and minutes."""
+        settings, minutes = self.settings, self.settings.train.minutes
         if not settings.automatic:
             return
         stored = self._stored_settings()
-        new_budget = bool(stored) and stored["train.minutes"] != settings.train.minutes
-        kept = set(stored.get("automatic", ())) - set(FOLLOW_THE_BUDGET if new_budget else ())
+        new_minutes = bool(stored and minutes and stored["train.minutes"] != minutes)
+        kept = set(stored.get("automatic", ())) - set(FOLLOW_THE_BUDGET if new_minutes else ())
         values = {key: stored[key] for key in settings.automatic if key in kept}
-        if still_open := [key for key in settings.automatic if key not in kept]:
+        if minutes and (still_open := [key for key in settings.automatic if key not in kept]):
             weighted = zip(self.data.train, settings.data.train, strict=True)
             size = CorpusSize.estimate(pairs, sum(read.pairs * x.weight for read, x in weighted))
             so_far = with_values(settings, values | {"automatic": still_open})
             values |= choose(so_far, size, gigaflops_here(worker_count()))
         self.settings = with_values(settings, values)
-        listed = ", ".join(f"{key}={values[key]}" for key in settings.automatic)
-        console.say(f"Chosen for this corpus and {settings.train.minutes:g} minutes: {listed}.")
-        if new_budget:
-            console.say("The model keeps the size that it began with; a new --out chooses anew.")
+        if self.settings != settings:
+            listed = ", ".join(f"{key}={values[key]}" for key in settings.automatic)
+            console.say(f"Chosen for this corpus and budget: {listed}.")
+        if new_minutes:
+            console.say("Most of these stay as the attempt began; a new --out chooses anew.")
 
     def _stored_settings(self) -> dict[str, Any]:
         """By dotted key. Other workers wait for the chief's, since their machines may differ."""
@@ -134,6 +135,7 @@ class Attempt:
             "model": given("model"),
             "vocab": given("vocab"),
             "train": train,
+            "open": sorted(set(settings.automatic) - {f"train.{key}" for key in _FREE_TO_CHANGE}),
         }
 
     def path(self, name: str) -> str:

@@ -42,7 +42,9 @@ def choose(settings: Settings, corpus: CorpusSize, gigaflops: float) -> dict[str
         chosen.update({key: value for key, value in dotted.items() if key in settings.automatic})
         return with_values(settings, chosen)
 
-    train = decide(train_gigaflops=gigaflops).train
+    decide(train_optimizer="muon", train_weight_decay=0.05, train_schedule="linear")
+    # Stopping early would lose the end of the schedule, which is where a model gains most.
+    train = decide(train_patience=0, train_gigaflops=gigaflops).train
     assert train.minutes
     assert train.gigaflops
     operations = train.minutes * 60 * train.gigaflops * 1e9

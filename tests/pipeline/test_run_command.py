@@ -21,6 +21,7 @@ def test_train_finishes_a_stopped_run_with_the_weights_it_would_reach_alone(demo
     second = copy_corpus(demo_corpus / "train", tmp_path / "second", slice(700, 1000))
     arguments = [
         *("--train", first, "--train", second, "--weight", 1, "--weight", 2.5),
+        *("--preset", "tiny"),  # or the rate would follow the clock
         *tiny_flags(model_dropout=0.1, train_cpu_devices=2, train_checkpoint_steps=5),
     ]
     home, alone = tmp_path / "home", tmp_path / "alone"

@@ -19,13 +19,14 @@ def chosen(corpus, minutes, gigaflops=TWO_CORES, **given):
     return with_values(settings, choose(settings, corpus, gigaflops))
 
 
-@pytest.mark.parametrize(
-    "given", [{"train.steps": 5}, {"preset": "tiny"}, {"train.init_from": "x"}], ids=str
-)
-def test_nothing_is_chosen_with_a_preset_a_parent_or_no_minutes(given):
-    minutes = {} if "train.steps" in given else {"train.minutes": 5}
-    settings = load_settings(overrides=DATA | minutes | given)
-    assert (settings.automatic, settings.train.optimizer) == ((), "adam")
+@pytest.mark.parametrize("given", [{"preset": "tiny"}, {"train.init_from": "x"}], ids=str)
+def test_nothing_is_chosen_with_a_preset_or_a_parent(given):
+    assert load_settings(overrides=DATA | {"train.minutes": 5} | given).automatic == ()
+
+
+def test_the_length_penalty_is_tuned_unless_given():
+    for given, tuned in (({}, True), ({"decode.length_penalty": 0.6}, False)):
+        assert chosen(CAPTIONS, 5, **given).train.tune_length_penalty == tuned
 
 
 def test_a_larger_model_needs_both_the_text_and_the_time():
@@ -60,25 +61,41 @@ def test_the_vocabulary_has_room_for_a_script_of_thousands_of_characters():
     assert pairs[0][1][0] in Vocabulary.learn(pairs, size, langs="en-zh").pieces
 
 
-def test_an_attempt_keeps_its_choices_on_another_machine_and_its_size_under_a_larger_budget(
-    demo_corpus, tmp_path, monkeypatch
-):
-    def claimed(minutes, gigaflops):
+@pytest.fixture
+def claimed(demo_corpus, tmp_path, monkeypatch):
+    given = DATA | {"data.train": [demo_corpus / "train"]}
+    data = prepare_data(load_settings(overrides=given).data, tmp_path / "data")
+
+    def claimed(gigaflops=100, **train):
         monkeypatch.setattr("keras_transformer.runs.attempt.gigaflops_here", lambda _: gigaflops)
-        given = {"data.train": [demo_corpus / "train"], "train.minutes": minutes}
-        settings = load_settings(overrides=DATA | given)
-        data = prepare_data(settings.data, tmp_path / f"data-{minutes}-{gigaflops}")
+        settings = load_settings(overrides=given | {"train": train})
         attempt = Attempt(tmp_path / "home", settings, data.report)
         attempt.choose_settings(data.train[0])
         with attempt.claimed():
-            return attempt.id, dotted(attempt.settings.model_dump())
+            return dotted(attempt.settings.model_dump()) | {"id": attempt.id}
 
-    first_id, first = claimed(0.2, 100)
-    assert claimed(0.2, 9000) == (first_id, first)
-    later_id, later = claimed(60, 9000)
+    return claimed
+
+
+def test_an_attempt_keeps_its_choices_on_another_machine_and_its_size_under_a_new_budget(claimed):
+    first = claimed(minutes=0.2)
+    assert claimed(9000, minutes=0.2) == first
+    later = claimed(9000, minutes=60)
     changed = {key for key in first if first[key] != later[key]}
-    assert later_id == first_id
     assert changed == {"train.minutes", *FOLLOW_THE_BUDGET}
+    in_steps = claimed(steps=5)
+    assert (in_steps["id"], in_steps["train.optimizer"]) == (first["id"], "muon")
+
+
+def test_an_attempt_begun_in_steps_goes_on_with_the_presets_recipe(claimed):
+    first, later = claimed(steps=5), claimed(minutes=60)
+    assert (first["train.optimizer"], first["vocab.size"]) == ("adam", 8000)
+    assert all(later[key] == first[key] for key in ("id", "train.optimizer", "vocab.size"))
+    assert later["train.steps"] > 5
+
+
+def test_setting_a_key_to_its_default_starts_another_attempt(claimed):
+    assert claimed(minutes=1)["id"] != claimed(minutes=1, optimizer="adam")["id"]
 
 
 def test_two_workers_train_what_the_chief_chose(demo_corpus, tmp_path):
