@@ -32,7 +32,8 @@ def allow_cheap_shortcuts(
         return described(graph)
     exact = _bleu(graph, valid)
     rungs = (rung if shortlist else rung._replace(shortlist=False) for rung in LADDER)
-    for graph.shortcuts in dict.fromkeys(rungs):
+    for rung in dict.fromkeys(rungs):
+        graph.shortcuts = rung
         if exact - (fast := _bleu(graph, valid)) < MAX_BLEU_COST:
             return f"{described(graph)} Validation BLEU is {fast:.2f}; exact, {exact:.2f}."
     graph.shortcuts = EXACT
