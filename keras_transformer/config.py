@@ -28,7 +28,7 @@ _OPEN_KEYS = (
     "model.dropout",
     *(f"train.{key}" for key in ("piece_dropout", "optimizer", "weight_decay", "schedule")),
     *(f"train.{key}" for key in ("batch_tokens", "warmup_steps", "peak_rate")),
-    *(f"train.{key}" for key in ("checkpoint_steps", "patience")),
+    *(f"train.{key}" for key in ("join_until", "reverse_until", "checkpoint_steps", "patience")),
 )
 _OPEN_WITH_MINUTES = ("train.steps", "train.gigaflops")
 
@@ -80,6 +80,8 @@ class TrainSettings(Section):
     patience: int = Field(0, ge=0)  # checkpoints without a better validation loss; 0: no limit
     bleu_sentences: int = Field(200, ge=0)
     piece_dropout: float = Field(0.0, ge=0, lt=1)
+    join_until: float = Field(0.0, ge=0, le=1)  # shares of the budget
+    reverse_until: float = Field(0.0, ge=0, le=0.9)
     slot_share: float = Field(0.12, ge=0, le=1)
     precision: Literal["auto"] | Precision = "auto"
     seed: int = Field(1, ge=0, lt=2**31)

@@ -8,7 +8,11 @@ from keras_transformer.config import PRESETS, ModelSettings, Settings, with_valu
 from keras_transformer.vocabulary import BYTE_IDS, sample_of
 
 # Unlike the others, these can change in the middle of a training.
-FOLLOW_THE_BUDGET = ("model.dropout", "train.piece_dropout", "train.checkpoint_steps")
+FOLLOW_THE_BUDGET = (
+    "model.dropout",
+    *(f"train.{key}" for key in ("piece_dropout", "join_until", "reverse_until")),
+    "train.checkpoint_steps",
+)
 
 _SAMPLE_PAIRS = 20_000
 _BYTES_PER_PIECE = 4.4
@@ -17,6 +21,8 @@ _SMALLEST_CORPUS = {"small": 2e6, "base": 3e7, "big": 1e8}
 _PIECES_PER_PARAMETER = 6
 _PEAK_RATES = {"muon": 0.01, "adam": 0.005}  # at a width of 128
 _MOST_PASSES = 200
+_PASSES_TO_JOIN, _PASSES_TO_REVERSE = 10, 30
+_PASSES_REMEMBERED = 3.5  # at the peak rate, weight decay forgets an update in this time
 _CHECKPOINTS = 10
 
 
@@ -42,7 +48,7 @@ def choose(settings: Settings, corpus: CorpusSize, gigaflops: float) -> dict[str
         chosen.update({key: value for key, value in dotted.items() if key in settings.automatic})
         return with_values(settings, chosen)
 
-    decide(train_optimizer="muon", train_weight_decay=0.05, train_schedule="linear")
+    decide(train_optimizer="muon", train_schedule="linear")
     # Stopping early would lose the end of the schedule, which is where a model gains most.
     train = decide(train_patience=0, train_gigaflops=gigaflops).train
     assert train.minutes
@@ -50,7 +56,7 @@ def choose(settings: Settings, corpus: CorpusSize, gigaflops: float) -> dict[str
     operations = train.minutes * 60 * train.gigaflops * 1e9
 
     preset = _largest_preset(corpus, operations) if "preset" in settings.automatic else "tiny"
-    shape = PRESETS[preset]["model"] | {"norm": "pre"}
+    shape = PRESETS[preset]["model"]
     model = decide(preset=preset, **{f"model_{key}": value for key, value in shape.items()}).model
 
     # A rare piece costs as much as a frequent one, and is learned only with time.
@@ -64,13 +70,18 @@ def choose(settings: Settings, corpus: CorpusSize, gigaflops: float) -> dict[str
     batch = decide(train_batch_tokens=100 * math.ceil(batch / 100)).train.batch_tokens
     steps = min(seen / batch, train.steps or math.inf)
     passes = steps * batch / corpus.pieces
-    dropout = min(max(0.06 * math.log(passes / 2), 0.0), 0.3)
+    dropout = max(0.035 * math.log(passes / 2), 0.0)
+    rate = round(_PEAK_RATES[train.optimizer] * math.sqrt(128 / model.d_model), 4)
+    rate = decide(train_peak_rate=rate).train.peak_rate or rate
+    decay = batch / (rate * _PASSES_REMEMBERED * corpus.pieces)
     decide(
         model_dropout=round(dropout, 2),
-        train_piece_dropout=round(dropout / 2, 2),
+        train_piece_dropout=round(dropout * 2 / 3, 2),
+        train_weight_decay=round(min(max(decay, 0.05), 0.3), 2),
+        train_join_until=0.85 if passes >= _PASSES_TO_JOIN else 0.0,
+        train_reverse_until=0.6 if passes >= _PASSES_TO_REVERSE else 0.0,
         train_steps=max(round(_MOST_PASSES * corpus.pieces / batch), 500),
         train_warmup_steps=min(max(round(steps / 20), 10), 4000),
-        train_peak_rate=round(_PEAK_RATES[train.optimizer] * math.sqrt(128 / model.d_model), 4),
         train_checkpoint_steps=min(50 * math.ceil(steps / _CHECKPOINTS / 50), 5000),
     )
     return chosen

@@ -13,6 +13,7 @@ import numpy as np
 from keras_transformer.errors import UserError
 from keras_transformer.training.pair_store import IdPair, PairStore, batch_cost
 from keras_transformer.training.slot_lessons import SlotLessons
+from keras_transformer.training.variation import UNVARIED, Variation
 from keras_transformer.vocabulary import BYTE_IDS, END, PAD, START, UNKNOWN, Vocabulary
 
 Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray]
@@ -67,9 +68,10 @@ class Batches:
     def __getitem__(self, number: int) -> Batch:
         return self.shard(number, 0, 1)
 
-    def shard(self, number: int, index: int, count: int) -> Batch:
+    def shard(self, number: int, index: int, count: int, variation: Variation = UNVARIED) -> Batch:
         """The rows of a batch that replica `index` of `count` trains on."""
-        inputs, labels = pad_pairs(self._pairs(number, index, count))
+        pairs = self._pairs(number, index, count, variation)
+        inputs, labels = pad_pairs(variation.turned(pairs, self._random(6, number, index)))
         if self._piece_dropout:
             random = self._random(4, number, index)
             for ids in inputs:
@@ -77,9 +79,9 @@ class Batches:
                 ids[dropped & (ids >= BYTE_IDS.stop)] = UNKNOWN
         return inputs, labels
 
-    def _pairs(self, number: int, index: int, count: int) -> list[IdPair]:
+    def _pairs(self, number: int, index: int, count: int, variation: Variation) -> list[IdPair]:
         pool, place = divmod(number, self._batches_per_pool)
-        pairs = self._pool(pool)[place]
+        pairs = variation.joined(self._pool(pool)[place], self._random(5, number))
         rows = range(index, len(pairs), count)
         if self._lessons is None:
             return [pairs[row] for row in rows]

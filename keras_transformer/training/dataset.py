@@ -12,6 +12,7 @@ from keras_transformer.layers.base import Tensor
 from keras_transformer.memory import keep_freed_memory
 from keras_transformer.training.batching import Batch, Batches
 from keras_transformer.training.pair_store import PairStore
+from keras_transformer.training.variation import UNVARIED, Variation
 from keras_transformer.vocabulary import Vocabulary
 
 _DEFAULTS = {name: field.default for name, field in TrainSettings.model_fields.items()}
@@ -55,7 +56,7 @@ def make_dataset(
 
 
 def distributed_batches(
-    batches: Batches, strategy: tf.distribute.Strategy, first: int
+    batches: Batches, strategy: tf.distribute.Strategy, first: int, variation: Variation = UNVARIED
 ) -> tf.distribute.DistributedDataset:
     """The batches from number `first` on. Each worker prepares only its own replicas' rows."""
 
@@ -65,7 +66,8 @@ def distributed_batches(
 
         def shard(position: int) -> Batch:
             number, replica = divmod(position, local)
-            return batches.shard(number, context.input_pipeline_id * local + replica, replicas)
+            index = context.input_pipeline_id * local + replica
+            return batches.shard(number, index, replicas, variation)
 
         return loaded(tf.data.Dataset.counter(first * local), shard, ahead=8 * local)
 

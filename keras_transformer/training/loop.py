@@ -6,11 +6,13 @@ It stands in for `model.fit`, which neither runs on several workers nor resumes 
 import contextlib
 import enum
 import functools
+import itertools
 import math
 import signal
 import threading
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import tensorflow as tf
 
@@ -26,6 +28,7 @@ from keras_transformer.training.distribution import Agreement
 from keras_transformer.training.progress import Measurement, Window
 from keras_transformer.training.schedule import linear_rate
 from keras_transformer.training.validation import Validator
+from keras_transformer.training.variation import Variation
 
 MAX_SKIPS_IN_A_ROW = 20  # float16's loss scale may need 15 halvings to come down
 _SECONDS_BETWEEN_SAVES = 600
@@ -128,17 +131,26 @@ class TrainingLoop:
 
     def _steps(self) -> Iterator[None]:
         model, strategy, progress = self._model, self._strategy, self.progress
-        dataset = distributed_batches(self._batches, strategy, progress.step)
 
-        @tf.function(input_signature=[dataset.element_spec], autograph=False)
+        @functools.lru_cache(maxsize=1)
+        def batches(variation: Variation) -> Any:
+            return iter(distributed_batches(self._batches, strategy, progress.step, variation))
+
+        spec = batches(Variation.at(self._share_spent(), self._settings)).element_spec
+
+        @tf.function(input_signature=[spec], autograph=False)
         def update(batch: object) -> tuple[tf.Tensor, tf.Tensor]:
             return strategy.experimental_local_results(strategy.run(model.update, (batch,)))[0]
 
         clock, updates = time.monotonic(), int(model.optimizer.iterations.numpy())
-        for number, batch in enumerate(dataset):
+        for number in itertools.count():
+            spent = self._share_spent()
+            batch = next(batches(Variation.at(spent, self._settings)))
             started = time.monotonic()
             if self._settings.schedule == "linear":
-                self._set_rate()
+                model.optimizer.learning_rate = linear_rate(
+                    progress.step + 1, spent, model.settings.d_model, self._settings
+                )
             loss, tokens = map(float, update(batch))
             progress.step += 1
             if updates == (updates := int(model.optimizer.iterations.numpy())):
@@ -160,16 +172,14 @@ class TrainingLoop:
                 self._save()
             yield
 
-    def _set_rate(self) -> None:
+    def _share_spent(self) -> float:
+        """Of the budget. All workers get the same answer."""
         progress, settings = self.progress, self._settings
         spent = progress.step / (settings.steps or math.inf)
         if settings.minutes:
             milliseconds = self._agreement.highest(round(progress.seconds * 1000))
             spent = max(spent, milliseconds / (settings.minutes * 60_000))
-        d_model = self._model.settings.d_model
-        self._model.optimizer.learning_rate = linear_rate(
-            progress.step + 1, spent, d_model, settings
-        )
+        return spent
 
     def _reason_to_stop(self) -> Stop:
         progress, settings = self.progress, self._settings

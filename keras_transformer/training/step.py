@@ -203,9 +203,6 @@ class TranslationTrainer(keras.Model):
         return loss * share * tf.distribute.get_strategy().num_replicas_in_sync
 
     def _apply_if(self, finite: Tensor, gradients: list[Tensor]) -> None:
-        if not self.optimizer.built:
-            self.optimizer.build(self.trainable_weights)
-
         def apply(gradients: list[Tensor]) -> None:
             self.optimizer.apply(gradients, self.trainable_weights)
 

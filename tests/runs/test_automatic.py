@@ -42,6 +42,18 @@ def test_dropout_grows_with_the_passes_over_the_corpus():
     assert chosen(WMT, 120).model.dropout == 0
 
 
+def test_pairs_are_varied_only_when_the_corpus_is_read_many_times():
+    trains = [chosen(CAPTIONS, minutes).train for minutes in (2, 20, 60)]
+    varied = [(train.join_until > 0, train.reverse_until > 0) for train in trains]
+    assert varied == [(False, False), (True, False), (True, True)]
+
+
+def test_weight_decay_is_stronger_for_a_small_corpus_and_a_low_rate():
+    usual = chosen(CAPTIONS, 20).train.weight_decay
+    slower = chosen(CAPTIONS, 20, **{"train.peak_rate": 0.005}).train.weight_decay
+    assert chosen(WMT, 20).train.weight_decay < usual < slower
+
+
 @pytest.mark.parametrize("minutes", [0.01, 20, 1e5])
 @pytest.mark.parametrize("corpus", [CorpusSize(10, 5), CAPTIONS, WMT], ids=str)
 def test_the_warm_up_leaves_most_of_any_budget(corpus, minutes):

@@ -32,6 +32,8 @@ def arguments(corpus, home, **settings):
         "train_batch_tokens": 300,
         "train_device_tokens": 200,
         "train_warmup_steps": 10,
+        "train_join_until": 0.85,
+        "train_reverse_until": 0.6,
     }
     data = ["--train", corpus / "test", "--valid", corpus / "valid", "--langs", "en-de"]
     return list(map(str, ["train", *data, "--out", home, *assignments(**smallest | settings)]))

@@ -16,7 +16,7 @@ SHALLOW = {"encoder_layers": 1, "decoder_layers": 1, "norm": "post"}
 class OneBatch:
     """Gives replicas neighbouring rows, so that their token counts differ widely."""
 
-    def shard(self, number, index, count):
+    def shard(self, number, index, count, variation):
         rows = np.array_split(np.arange(5), count)[index]
         return tf.nest.map_structure(lambda ids: ids[rows], random_batch())
 

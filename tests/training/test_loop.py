@@ -105,6 +105,25 @@ def test_a_linear_schedule_warms_up_and_ends_with_the_budget(tmp_path, budget):
     assert rates == pytest.approx([0.5, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1], abs=0.05)
 
 
+@pytest.mark.parametrize("budget", [{"steps": 10}, {"steps": 10**9, "minutes": 10}])
+def test_reversing_ends_at_its_share_of_the_budget(tmp_path, budget):
+    turned = []
+
+    def take_a_minute(source):
+        turned.append(bool((source.numpy()[:, 0] == 6).any()))
+        loop.progress.seconds += 60
+
+    def update(batch):
+        tf.py_function(take_a_minute, [batch[0][0]], [])
+        return Outcome(tf.constant(1.0), tf.constant(10.0))
+
+    loop, _ = make_loop(tmp_path, reverse_until=0.6, **budget)
+    loop._batches = Batches([PairStore([([5], [6])] * 40, 10)], None, 100)
+    loop._model.update = update
+    loop.run()
+    assert turned == [True] * 6 + [False] * 4
+
+
 def test_steps_that_are_not_finite_are_counted_and_a_run_of_them_stops(tmp_path):
     loop, _ = make_loop(tmp_path, finite=lambda step: step not in (3, 4) and step < 30)
     with pytest.raises(RunError, match="not finite"):
