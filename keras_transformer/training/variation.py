@@ -26,7 +26,8 @@ class Variation(NamedTuple):
         """A batch's pairs, perhaps joined two by two at random."""
         if not self.joining or random.random() >= _JOINED_BATCHES:
             return pairs
-        order, result = random.permutation(len(pairs)), []
+        order = random.permutation(len(pairs))
+        result: list[IdPair] = []
         for first in range(0, len(pairs), 2):
             couple = [pairs[row] for row in order[first : first + 2]]
             source, target = map(np.concatenate, zip(*couple, strict=True))
