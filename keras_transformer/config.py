@@ -117,6 +117,13 @@ class Settings(Section):
     def langs(self) -> Langs:
         return Langs.parse(self.data.langs)
 
+    @property
+    def withheld(self) -> list[str] | None:
+        """The keys that the user took out of the run's choice; `None` if it chooses nothing."""
+        choosable = {*_OPEN_SHAPE_KEYS, *_OPEN_KEYS}
+        chosen = choosable.intersection(self.automatic)
+        return sorted(choosable - chosen) if chosen else None
+
 
 def preset_values(name: str) -> dict[str, Any]:
     if not isinstance(name, str) or name not in PRESETS:

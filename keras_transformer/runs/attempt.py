@@ -135,7 +135,7 @@ class Attempt:
             "model": given("model"),
             "vocab": given("vocab"),
             "train": train,
-            "open": sorted(set(settings.automatic) - {f"train.{key}" for key in _FREE_TO_CHANGE}),
+            "withheld": settings.withheld,
         }
 
     def path(self, name: str) -> str:

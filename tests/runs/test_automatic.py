@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keras_transformer import Vocabulary, load_settings
+from keras_transformer import Vocabulary, config, load_settings
 from keras_transformer.config import dotted, with_values
 from keras_transformer.corpus import prepare_data
 from keras_transformer.runs.attempt import Attempt
@@ -108,6 +108,16 @@ def test_an_attempt_begun_in_steps_goes_on_with_the_presets_recipe(claimed):
 
 def test_setting_a_key_to_its_default_starts_another_attempt(claimed):
     assert claimed(minutes=1)["id"] != claimed(minutes=1, optimizer="adam")["id"]
+
+
+def test_an_attempt_resumes_in_a_release_that_chooses_one_more_key(claimed, monkeypatch):
+    fewer = [key for key in config._OPEN_KEYS if key != "train.join_until"]
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(config, "_OPEN_KEYS", fewer)
+        first = claimed(minutes=1)
+    later = claimed(minutes=1)
+    assert set(later["automatic"]) - set(first["automatic"]) == {"train.join_until"}
+    assert later["id"] == first["id"]
 
 
 def test_two_workers_train_what_the_chief_chose(demo_corpus, tmp_path):
