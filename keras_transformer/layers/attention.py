@@ -7,7 +7,6 @@ import tensorflow as tf
 from keras import ops
 
 from keras_transformer.layers.base import Block, Tensor, register
-from keras_transformer.layers.kernels import product
 from keras_transformer.layers.layout import Layout
 from keras_transformer.layers.projection import Projection
 
@@ -25,9 +24,9 @@ def scaled_dot_product_attention(
     queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor
 ) -> tuple[Tensor, Tensor]:
     """`softmax(Q K^T / sqrt(d_k)) V`, and the softmax's weights. `bias` hides keys."""
-    scores = product(queries, keys, keys.dtype, transpose_b=True) * keys.shape[-1] ** -0.5
-    weights = tf.nn.softmax(scores + bias)
-    return ops.matmul(weights, values), weights
+    scores = tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32)
+    weights = tf.nn.softmax(scores * keys.shape[-1] ** -0.5 + bias)
+    return ops.matmul(tf.cast(weights, values.dtype), values), weights
 
 
 @register

@@ -9,7 +9,10 @@ register = keras.saving.register_keras_serializable(package="keras_transformer")
 
 
 class Block(keras.layers.Layer):
-    """A layer whose arguments fix its shapes, and which leaves its inputs in float32.
+    """A layer whose arguments fix its shapes, and which leaves its inputs as they are.
+
+    Under a mixed policy, training runs the inside of each sub-layer in low precision. The residual
+    stream, its normalisation and attention's softmax stay in float32.
 
     Args:
         for_decoding: Store the weights as the search multiplies them fastest.

@@ -6,7 +6,6 @@ import keras
 import tensorflow as tf
 
 from keras_transformer.layers.base import Block, Tensor, register
-from keras_transformer.layers.kernels import product
 
 
 @register
@@ -27,4 +26,5 @@ class SharedEmbedding(Block):
 
     def logits(self, x: Tensor, training: bool | None = None) -> Tensor:
         """`[..., d_model]` to `[..., vocab_size]`."""
-        return product(x, self.table, self.product_dtype(training), transpose_b=True)
+        low = (tf.cast(value, self.product_dtype(training)) for value in (x, self.table))
+        return tf.cast(tf.matmul(*low, transpose_b=True), x.dtype)

@@ -9,11 +9,6 @@ from keras_transformer.layers.base import Tensor
 _LARGE_KERNEL, _FEW_ROWS = 2**18, 32
 
 
-def product(left: Tensor, right: Tensor, dtype: str, **transposes: bool) -> Tensor:
-    """A matrix product computed in `dtype`, and returned in the type of `left`."""
-    return tf.cast(tf.matmul(tf.cast(left, dtype), tf.cast(right, dtype), **transposes), left.dtype)
-
-
 def cache_friendly(columns: Tensor, step: int = 16) -> Tensor:
     """A width of at least `columns` for a matrix that few rows are multiplied by.
 

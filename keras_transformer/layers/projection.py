@@ -5,12 +5,12 @@ from typing import Any
 import tensorflow as tf
 
 from keras_transformer.layers.base import Block, Tensor, register
-from keras_transformer.layers.kernels import cache_friendly, product, product_on_two_cores
+from keras_transformer.layers.kernels import cache_friendly, product_on_two_cores
 
 
 @register
 class Projection(Block):
-    """Maps `[tokens, inputs]` to `[tokens, outputs]`."""
+    """Maps `[tokens, inputs]` to `[tokens, outputs]`, which training leaves in low precision."""
 
     def __init__(self, inputs: int, outputs: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -25,6 +25,8 @@ class Projection(Block):
 
     def call(self, x: Tensor, training: bool | None = None) -> Tensor:
         if not self.for_decoding:
-            return tf.nn.bias_add(product(x, self.kernel, self.product_dtype(training)), self.bias)
+            dtype = self.product_dtype(training)
+            x, kernel, bias = (tf.cast(value, dtype) for value in (x, self.kernel, self.bias))
+            return tf.nn.bias_add(tf.matmul(x, kernel), bias)
         y = product_on_two_cores(x, self.kernel)
         return tf.nn.bias_add(y[:, : self.shape[1]] if self.spare_columns else y, self.bias)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import tensorflow as tf
+
 from keras_transformer.layers.base import Block, Tensor, register
 from keras_transformer.layers.dropout import Dropout
 from keras_transformer.layers.kernels import layer_norm
@@ -45,5 +47,5 @@ class Residual(Block):
     def call(
         self, x: Tensor, result: Tensor, seed: Tensor | None = None, training: bool | None = None
     ) -> Tensor:
-        x = x + self.dropout(result, seed=seed, training=training)
+        x = x + self.dropout(tf.cast(result, x.dtype), seed=seed, training=training)
         return x if self.norm_first else self.norm(x)

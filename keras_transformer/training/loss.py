@@ -8,8 +8,9 @@ import tensorflow as tf
 from keras import ops
 
 from keras_transformer.layers.base import Tensor, register
-from keras_transformer.layers.kernels import product
 from keras_transformer.vocabulary import PAD
+
+_SMALLEST_CHANCE = 1e-37  # caps the loss shown for a token near 85; its gradient stays exact
 
 
 @register
@@ -49,17 +50,19 @@ class LabelSmoothedCrossEntropy(keras.losses.Loss):
             labels, weights: `[tokens]`.
             dtype: The precision of the large products.
         """
-        table = tf.convert_to_tensor(table)
+        table, labels = tf.convert_to_tensor(table), tf.convert_to_tensor(labels)
         # Logits are linear in the table's rows, so the rows can be mixed instead.
         target_rows = self.expected_logit(tf.gather(table, labels), tf.reduce_mean(table, 0))
         expected = tf.reduce_sum(weights * tf.reduce_sum(states * target_rows, -1))
-        return _total_log_normaliser(states, table, weights, dtype) - expected
+        return _total_log_normaliser(states, table, labels, weights, dtype) - expected
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "smoothing": self.smoothing}
 
 
-def _total_log_normaliser(states: Tensor, table: Tensor, weights: Tensor, dtype: str) -> Tensor:
+def _total_log_normaliser(
+    states: Tensor, table: Tensor, labels: Tensor, weights: Tensor, dtype: str
+) -> Tensor:
     """`sum(weights * logsumexp(states @ table^T))`, a chunk of tokens at a time.
 
     Each chunk's gradient is taken at once, while its logits are still in the cache.
@@ -74,20 +77,21 @@ def _total_log_normaliser(states: Tensor, table: Tensor, weights: Tensor, dtype:
         def add_chunk(index: Tensor, value: Tensor, d_states: Tensor, d_table: Tensor) -> Any:
             rows = slice(index * chunk_size, (index + 1) * chunk_size)
             x, weight = states[rows], weights[rows, None]
-            logits = product(x, low_table, dtype, transpose_b=True)
-            top = tf.reduce_max(logits, -1, keepdims=True)
-            odds = tf.exp(logits - top)
-            odds_sum = tf.reduce_sum(odds, -1, keepdims=True)
-            # Dividing the narrow factors saves a pass, but float16 could overflow that way.
-            odds, share = (
-                (odds / odds_sum, weight) if dtype == "float16" else (odds, weight / odds_sum)
+            logits = tf.matmul(tf.cast(x, dtype), low_table, transpose_b=True)
+            # Small chances would vanish in float16, whose range is narrow.
+            chances = tf.nn.softmax(tf.cast(logits, x.dtype) if dtype == "float16" else logits)
+            # Any one piece gives the normaliser away, which saves two passes over the logits.
+            logit, chance = (
+                tf.cast(tf.gather(values, labels[rows, None], batch_dims=1), x.dtype)
+                for values in (logits, chances)
             )
-            low_odds = tf.cast(odds, dtype)
-            d_x = tf.cast(tf.matmul(low_odds, low_table), x.dtype) * share
-            d_rows = tf.matmul(low_odds, tf.cast(x * share, dtype), transpose_a=True)
+            log_normaliser = logit - tf.math.log(chance + _SMALLEST_CHANCE)
+            chances = tf.cast(chances, dtype)
+            d_x = tf.cast(tf.matmul(chances, low_table), x.dtype) * weight
+            d_rows = tf.matmul(chances, tf.cast(x * weight, dtype), transpose_a=True)
             return (
                 index + 1,
-                value + tf.reduce_sum(weight * (top + tf.math.log(odds_sum))),
+                value + tf.reduce_sum(weight * log_normaliser),
                 d_states.write(index, d_x),
                 d_table + tf.cast(d_rows, d_table.dtype),
             )

@@ -28,6 +28,18 @@ def test_fit_learns_with_callbacks_and_validation(policy):
     assert history["val_loss"][-1] < history["val_loss"][0] < np.log(len(vocabulary))
 
 
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_bfloat16_gives_nearly_the_gradient_of_float32(norm):
+    gradients = []
+    for policy in ("float32", "mixed_bfloat16"):
+        model = small_model(dtype=policy, norm=norm, **SHALLOW)
+        model.compile()
+        parts, _ = model.batch_gradients(random_batch())
+        gradients.append(np.concatenate([np.ravel(part) for part in parts]))
+    exact, rounded = gradients
+    assert 0 < np.linalg.norm(rounded - exact) < 0.1 * np.linalg.norm(exact)
+
+
 def test_stock_losses_and_metrics_ignore_padding():
     model, (inputs, labels) = small_model(**SHALLOW), random_batch()
     model.compile(

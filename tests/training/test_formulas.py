@@ -42,16 +42,16 @@ def test_the_loss_and_its_gradient_are_per_token_and_ignore_padding(smoothing):
     np.testing.assert_allclose(tape.gradient(loss, logits), gradient, atol=1e-6)
 
 
-@pytest.mark.parametrize("tokens", [0, 1, 16, 53])
+@pytest.mark.parametrize(("tokens", "pieces"), [(0, 30), (1, 30), (16, 30), (53, 30), (9, 37_000)])
 @pytest.mark.parametrize(
     ("dtype", "error"), [("float32", 1e-5), ("bfloat16", 0.03), ("float16", 0.01)]
 )
-def test_the_chunked_loss_and_its_gradients_equal_the_formula(tokens, dtype, error):
+def test_the_chunked_loss_and_its_gradients_equal_the_formula(tokens, pieces, dtype, error):
     random = np.random.default_rng(tokens)
     states, table = (
-        tf.Variable(random.normal(size=(n, 8)), dtype=tf.float32) for n in (tokens, 30)
+        tf.Variable(random.normal(size=(n, 8)), dtype=tf.float32) for n in (tokens, pieces)
     )
-    labels, weights = random.integers(1, 30, tokens), random.random(tokens, np.float32)
+    labels, weights = random.integers(1, pieces, tokens), random.random(tokens, np.float32)
     with tf.GradientTape() as tape:
         loss = 3 * kt.LabelSmoothedCrossEntropy(0.1).total_from_states(
             tf.identity(states), table, labels, tf.constant(weights), dtype
@@ -63,6 +63,18 @@ def test_the_chunked_loss_and_its_gradients_equal_the_formula(tokens, dtype, err
         assert np.linalg.norm(tf.convert_to_tensor(found) - wanted) <= error * np.linalg.norm(
             wanted
         )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_a_label_whose_chance_underflows_still_gets_its_whole_gradient(dtype):
+    states, table = tf.constant([[200.0, 0.0]]), tf.constant([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+    with tf.GradientTape() as tape:
+        tape.watch(states)
+        loss = kt.LabelSmoothedCrossEntropy(0).total_from_states(
+            states, table, [2], tf.ones(1), dtype
+        )
+    assert 80 < float(loss) <= 200
+    np.testing.assert_allclose(tape.gradient(loss, states), [[1, -1]], atol=1e-6)
 
 
 def test_fused_adam_equals_keras_own():
