@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 from grpc import StatusCode
 from tensorflow.core.framework import types_pb2
+from tensorflow.python.util import deprecation
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_transformer import storage
@@ -52,7 +53,9 @@ class Servable:
     def _warm_up(self, path: str) -> None:
         if not storage.exists(path):
             return
-        for count, record in enumerate(tf.compat.v1.io.tf_record_iterator(path), start=1):
+        with deprecation.silence():
+            records = tf.compat.v1.io.tf_record_iterator(path)
+        for count, record in enumerate(records, start=1):
             if count > _MOST_WARM_UP_RECORDS:
                 raise ValueError(f"there are more than {_MOST_WARM_UP_RECORDS}")
             log = prediction_log_pb2.PredictionLog.FromString(record)
