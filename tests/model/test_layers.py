@@ -120,7 +120,8 @@ def test_a_layer_survives_its_config_under_any_policy(kind, arguments, run, poli
     copy.set_weights(layer.get_weights())
     layout = Layout(IDS, 2)
     assert copy.dtype_policy.name == policy
-    assert run(copy, layout).dtype == tf.float32
+    inside_a_sublayer = kind in (Projection, FeedForward)
+    assert run(copy, layout).dtype == (copy.compute_dtype if inside_a_sublayer else tf.float32)
     np.testing.assert_array_equal(run(copy, layout), run(layer, layout))
 
 
