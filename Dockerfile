@@ -3,13 +3,13 @@
 #   docker build -t keras-transformer .
 #   docker build -t keras-transformer:cuda --build-arg DEVICE=cuda .
 
-# TFX's wheels need glibc 2.39 or later.
-FROM python:3.11-slim-trixie
+# TFX's wheels need glibc 2.39 or later, and stop at Python 3.13.
+FROM python:3.13-slim-trixie
 
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
 WORKDIR /source
 
-COPY requirements.txt ./
+COPY requirements/tfx-3.13.txt requirements.txt
 RUN pip install --no-deps --requirement requirements.txt
 
 # cpu or cuda. The CUDA libraries come as wheels; the driver comes from the node.

@@ -24,6 +24,9 @@ jobs:
         with:
           environment-name: lint
           create-args: -c conda-forge actionlint docker-compose kubernetes-client shellcheck
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - name: Install the other linters
         run: |
           pipx install kubernetes-validate==1.37.0
@@ -59,7 +62,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make demo
       - name: Start TF Serving on the demo's model
         run: docker compose up --build --wait --wait-timeout 300

@@ -16,6 +16,7 @@ PEERS = {
     "pytorch": ["torch==2.13.0", "numpy"],
     "ctranslate2": ["ctranslate2==4.9.5", "sentencepiece"],
 }
+PEERS_PYTHON = "3.11"  # the newest that OpenNMT-tf's TensorFlow has wheels for
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -26,8 +27,9 @@ def python_of(program: str) -> str:
     environment = FOLDER / "peers" / program
     python, installed = str(environment / "bin/python"), environment / "installed"
     if not installed.exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS[program]], check=True)
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--clear", "--python", PEERS_PYTHON, environment], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", python, *PEERS[program]], check=True)
         installed.touch()
     return python
 

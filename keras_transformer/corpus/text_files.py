@@ -39,6 +39,7 @@ def _read_failures() -> tuple[type[Exception], ...]:
     optional = {
         "isal.igzip_lib": "IsalError",
         "zlib_ng.zlib_ng": "error",
+        "compression.zstd": "ZstdError",
         "backports.zstd": "ZstdError",
         "zstandard": "ZstdError",
     }

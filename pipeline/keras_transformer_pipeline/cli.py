@@ -108,6 +108,6 @@ def _require_tfx() -> None:
 
     if not find_spec("tfx"):
         raise UserError(
-            "TFX is not installed; run `make setup`, install the pipeline extra, "
+            "TFX is not installed; run `make setup`, install the pipeline extra on Python 3.13, "
             "or use `keras-transformer train`, which does the same without it."
         )
