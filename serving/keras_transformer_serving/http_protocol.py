@@ -8,7 +8,7 @@ _MOST_HEADER_BYTES = 64 * 1024
 class BoundedHeadersProtocol(HttpToolsProtocol):
     _header_bytes = 0
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._header_bytes += len(data)
         super().data_received(data)
         if self._header_bytes > _MOST_HEADER_BYTES and not self.transport.is_closing():
