@@ -205,8 +205,9 @@ class TrainingLoop:
             loss, speed = progress.history[-1].train_loss, progress.history[-1].tokens_per_second
         of_steps = f" of {settings.steps:,}" if settings.steps and not settings.minutes else ""
         skipped = f", {progress.skipped_steps} skipped" if progress.skipped_steps else ""
+        at_speed = f", {speed:,.0f} tokens/s" if speed else ""
         return (
-            f"Step {progress.step:,}{of_steps}{skipped}: loss {loss:.3f}, {speed:,.0f} tokens/s, "
+            f"Step {progress.step:,}{of_steps}{skipped}: loss {loss:.3f}{at_speed}, "
             f"{console.duration(max(0, min(left)))} left"
         )
 
