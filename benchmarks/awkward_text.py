@@ -1,4 +1,4 @@
-"""Measures how a trained model copes with several sentences to a line and with protected spans.
+"""Measures how a trained model copes with several sentences to a line, protected spans and numbers.
 
 python benchmarks/awkward_text.py MODEL --valid CORPUS --langs en-de
 """
@@ -27,6 +27,7 @@ PLACEHOLDERS = ("{name}", "%s", "{0}", "%(item)s", "{{value}}")
 URLS = ("https://example.org/a?b=1&c=2", "www.example.com/photos", "anna@example.org")
 TAG_PAIRS = (("<b>", "</b>"), ('<a href="/x">', "</a>"), ("<i>", "</i>"))
 WORD = re.compile("|".join([*map(re.escape, PLACEHOLDERS), r"\w+(?:[-'’]\w+)*"]))
+NUMBER_WORD = re.compile(r"\b(?:two|three|four|five|six|seven|eight|nine|ten)\b", re.IGNORECASE)
 
 
 class Case(NamedTuple):
@@ -155,6 +156,19 @@ def report_spans(model: ModelSession, pairs: Sequence[tuple[str, str]]) -> None:
         )
 
 
+def report_numbers(model: ModelSession, sources: Sequence[str]) -> None:
+    """Puts up to four digits in place of an English word such as `two`."""
+    draw = random.Random(0)
+    counted = [source for source in sources if NUMBER_WORD.search(source)]
+    numbers = [str(draw.randrange(2, 10 ** draw.randint(1, 4))) for _ in counted]
+    lines = [NUMBER_WORD.sub(*pair, count=1) for pair in zip(numbers, counted, strict=True)]
+    translations = run(model, lines)["translation"] if lines else []
+    report_share(
+        "Number copied",
+        [number in words_of(text) for number, text in zip(numbers, translations, strict=True)],
+    )
+
+
 @click.command(help=__doc__)
 @click.argument("model")
 @click.option("--valid", required=True, help="The validation corpus.")
@@ -192,6 +206,7 @@ def main(model: str, valid: str, langs: str) -> None:
     )
 
     report_spans(served, pairs)
+    report_numbers(served, sources)
     click.echo(metric.get_signature())
 
 
