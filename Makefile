@@ -6,7 +6,7 @@ LATEST := .venv/latest
 INSTALLS := pyproject.toml .python-version scripts/install.py $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n 2 --dist loadfile
 
-.PHONY: setup demo test test-library test-pipeline lint bench pins
+.PHONY: setup demo test lint bench pins
 
 setup: .venv/installed
 
@@ -27,14 +27,8 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Side by side, each suite uses the core that the other leaves idle.
 test: $(LATEST)/installed lint
-	$(MAKE) -j2 test-library test-pipeline
-
-test-library: $(LATEST)/installed
 	$(LATEST)/bin/python $(PYTEST) --ignore tests/pipeline
-
-test-pipeline: setup
 	$(BIN)/python $(PYTEST) tests/pipeline
 
 # docs/speed.md says what to pass in ARGS.
